@@ -1,0 +1,1 @@
+"""Documents, tables, sentences and names. Nothing here imports torch."""

@@ -1,0 +1,1 @@
+"""Entity set expansion: graphs, loaders, trainer and metric."""

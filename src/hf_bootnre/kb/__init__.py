@@ -1,0 +1,1 @@
+"""Knowledge bases: build, extract, review, report and export."""

@@ -1,0 +1,1 @@
+"""Bag-level relation extraction: bags, loaders, trainer and metric."""

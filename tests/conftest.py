@@ -1,0 +1,53 @@
+"""Fixtures for all tests. No test reaches the network or the user's own caches and token."""
+
+import os
+import shutil
+import string
+import tempfile
+from pathlib import Path
+
+import pytest
+
+# The Hugging Face libraries read these when they are imported, and subprocesses inherit them.
+HOME = tempfile.mkdtemp(prefix="hf-bootnre-tests-")
+for name in [name for name in os.environ if name.startswith(("HF_", "HUGGINGFACE_", "HUGGING_FACE_", "TRANSFORMERS_"))]:
+    del os.environ[name]
+os.environ |= {"HF_HOME": HOME, "HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_XET": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
+
+WORDS = "the of and in is a to was by with for on from at capital city born causes river".split()  # noqa: SIM905
+CHINESE = "奥斯陆是挪威的首都北京中国法巴黎日本东在市和。，！？"
+
+
+def pytest_unconfigure():
+    shutil.rmtree(HOME, ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of benchmark data and scorers beside the checkout."""
+    folder = Path(__file__).parents[2] / "shared"
+    if not folder.is_dir():
+        pytest.skip("the benchmark data in ../shared is absent")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_encoder(tmp_path_factory):
+    """The folder, as a string, of a seeded random BERT (2 layers, 32 wide) with a cased WordPiece tokenizer."""
+    import torch
+    from transformers import BertConfig, BertModel, BertTokenizer
+
+    letters = string.ascii_letters + string.digits + "àáâäåçèéêíñóôöøúüßİ"
+    pairs = [consonant + vowel for consonant in "bcdfghklmnprstvz" for vowel in "aeiou"]
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *string.punctuation, *CHINESE, *WORDS, *pairs]
+    pieces += [f"##{piece}" for piece in [*letters, *pairs]]
+    vocabulary = {piece: index for index, piece in enumerate(dict.fromkeys(pieces))}
+    config = BertConfig(
+        vocab_size=len(vocabulary), hidden_size=32, num_hidden_layers=2, num_attention_heads=2, intermediate_size=64
+    )
+    folder = tmp_path_factory.mktemp("tiny_encoder")
+    BertTokenizer(vocab=vocabulary, do_lower_case=False).save_pretrained(folder)
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        BertModel(config).save_pretrained(folder)
+    return str(folder)

@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
@@ -68,8 +68,8 @@ def model_card(
         n_parameters=model.num_parameters(),
         recipe=recipe,
         data=data and _without_path(data),
-        encoders=[_without_path(encoder) for encoder in encoders],
-        settings={name: _without_path(value) for name, value in (settings or {}).items()},
+        encoders=[encoder if _is_hub_id(encoder) else _without_path(encoder) for encoder in encoders],
+        settings=dict(_flatten(settings or {})),
         counts=counts or {},
         scores=numbers,
         scored_on=test_data,
@@ -84,9 +84,15 @@ def _is_hub_id(source: object) -> bool:
 def _without_path(value: object) -> str:
     if isinstance(value, list | tuple):
         return ", ".join(map(_without_path, value))
-    if isinstance(value, str | os.PathLike) and not _is_hub_id(value):
-        return Path(value).name
-    return str(value)
+    return Path(value).name if isinstance(value, str | os.PathLike) else str(value)
+
+
+def _flatten(settings: Mapping[str, object]) -> Iterator[tuple[str, str]]:
+    for name, value in settings.items():
+        if isinstance(value, Mapping):
+            yield from ((f"{name}.{inner}", text) for inner, text in _flatten(value))
+        else:
+            yield name, _without_path(value)
 
 
 def _as_code(text: object) -> str:

@@ -5,7 +5,7 @@ import pytest
 from datasets import load_dataset
 from huggingface_hub import HfFileSystem
 from stand_in_hub import READ_TOKEN, Repo
-from tiny_models import INPUTS, predict, task
+from tiny_models import inputs, predict, task
 from transformers import AutoModel, pipeline
 
 from hf_bootnre.hub import check_token, push
@@ -50,7 +50,7 @@ def test_a_model_goes_up_privately_and_loads_back_by_id(hub, saved, caplog):
     assert "Not uploaded" in caplog.text
     shutil.rmtree(folder)
     loaded = pipeline(task(model), model="user/model")
-    assert loaded(INPUTS[model.config.model_type]) == predict(model)
+    assert loaded(inputs(model)) == predict(model)
     assert loaded.model.card == model.card
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
-from tiny_models import INPUTS, predict, task
+from tiny_models import FAMILIES, inputs, predict, task
 from transformers import AutoConfig, AutoModel, AutoTokenizer, pipeline
 
 import hf_bootnre
@@ -74,7 +74,7 @@ def test_auto_classes_and_pipeline_use_the_installed_code_without_asking(saved, 
     assert type(AutoConfig.from_pretrained(folder)) is type(model.config)
     assert type(AutoModel.from_pretrained(folder)) is type(model)
     assert AutoTokenizer.from_pretrained(folder)("Oslo is in Norway.") == model.tokenizer("Oslo is in Norway.")
-    assert pipeline(task(model), model=folder)(INPUTS[model.config.model_type]) == predict(model)
+    assert pipeline(task(model), model=folder)(inputs(model)) == predict(model)
 
 
 def test_the_package_never_trusts_remote_code_for_the_user():
@@ -88,7 +88,7 @@ def test_the_package_never_trusts_remote_code_for_the_user():
 
 
 def test_a_moved_folder_needs_no_other_file_and_names_no_path(tiny_model, tiny_encoder, tmp_path):
-    for family in INPUTS:
+    for family in FAMILIES:
         encoder = shutil.copytree(tiny_encoder, tmp_path / "private-encoder")
         model = tiny_model(f"{family}/default", encoder=str(encoder))
         model.save_pretrained(tmp_path / "private-model")
@@ -111,8 +111,8 @@ def test_a_pipeline_saves_a_folder_that_loads_as_the_models_own(saved, tmp_path)
 
 
 def test_both_models_predict_where_the_package_is_absent(tiny_model, tmp_path):
-    models = [tiny_model(f"{family}/{recipe}") for family in INPUTS for recipe in ["default", "paper"]]
-    jobs = [(str(tmp_path / str(n)), task(model), INPUTS[model.config.model_type]) for n, model in enumerate(models)]
+    models = [tiny_model(f"{family}/{recipe}") for family in FAMILIES for recipe in ["default", "paper"]]
+    jobs = [(str(tmp_path / str(n)), task(model), inputs(model)) for n, model in enumerate(models)]
     for model, (folder, *_) in zip(models, jobs, strict=True):
         model.save_pretrained(folder)
     command = [sys.executable, "-c", WITHOUT_THE_PACKAGE]

@@ -1,0 +1,48 @@
+"""What every variant of both models must do. A new recipe is tested as soon as it is in its table."""
+
+import pytest
+import torch
+from tiny_models import VARIANTS, family_of, predict
+from torch.testing import assert_close
+from transformers import AutoModel
+
+
+@pytest.fixture(params=VARIANTS)
+def model(request, tiny_model):
+    return tiny_model(request.param)
+
+
+def test_a_saved_model_gives_the_same_outputs(model, tmp_path):
+    with torch.no_grad():  # Away from their first values, which a loader that drew them anew could repeat.
+        for weight in model.parameters():
+            weight += 0.05 * torch.randn_like(weight)
+    model.save_pretrained(tmp_path)
+    loaded = AutoModel.from_pretrained(tmp_path)
+    assert_close(loaded.state_dict(), model.state_dict(), rtol=0, atol=0)
+    assert predict(loaded) == predict(model)
+
+
+def test_outputs_do_not_depend_on_neighbours_in_the_batch(model):
+    together, apart = family_of(model).together_and_apart(model)
+    assert_close(together, apart, rtol=1e-4, atol=1e-5)
+
+
+def test_every_trained_weight_gets_a_finite_gradient(model):
+    family_of(model).loss(model.train()).backward()
+    gradients = {name: weight.grad for name, weight in model.named_parameters() if weight.requires_grad}
+    assert gradients
+    assert [name for name, each in gradients.items() if each is None or not each.to_dense().isfinite().all()] == []
+
+
+def test_a_tiny_set_can_be_learnt(model):
+    family = family_of(model)
+    first_loss = family.loss(model).item()
+    optimizer = torch.optim.Adam(model.train().parameters(), lr=0.005)
+    for _ in range(30):
+        optimizer.zero_grad()
+        family.loss(model).backward()
+        for weight in model.parameters():
+            weight.grad = None if weight.grad is None else weight.grad.to_dense()
+        optimizer.step()
+    assert family.loss(model.eval()).item() < first_loss / 2
+    assert family.answers(predict(model)) == family.truth

@@ -51,10 +51,17 @@ def check_output(out: PathLike, names: Iterable[str] = ()) -> None:
     if (folder / _WORK / swap.PLAN).exists():
         with _workspace(folder / _WORK):
             pass
+    names, earlier = list(names), _unchanged_files(folder)
+    _check_same_kind(names, earlier, out)
     paths = []
     for name in names:
-        paths += [f"{name}{inner}" for inner in _list_files(folder / name)] if name.endswith("/") else [name]
-    _check_clashes(folder, paths, _unchanged_files(folder), out)
+        inside = _list_files(folder / name)
+        paths += (
+            [f"{name}{inner}" for inner in inside if not Path(inner).name.startswith(".")]
+            if name.endswith("/")
+            else [name]
+        )
+    _check_clashes(folder, paths, earlier, out)
 
 
 def check_output_file(out: PathLike) -> None:
@@ -111,8 +118,11 @@ def staged_file(out: PathLike) -> Iterator[Path]:
 
 
 def write_csv(frame: pl.DataFrame, path: PathLike) -> None:
-    """Write UTF-8 CSV. Text that a spreadsheet would run as a formula gets a leading `'`, which `read_table` removes."""
-    frame.with_columns(pl.col(pl.String).str.replace(r"^('*[=+\-@])", "'${1}")).write_csv(Path(path))
+    """Write UTF-8 CSV. Text that a spreadsheet would run as a formula gets a `'`, which `read_table` takes off."""
+    frame = frame.with_columns(pl.col(pl.String).str.replace(r"^('*[=+\-@])", "'${1}"))
+    # Excel garbles whatever is not ASCII unless the file starts with a byte order mark.
+    needs_mark = any(column.str.contains(r"[^\x00-\x7f]").any() for column in frame.select(pl.col(pl.String)))
+    frame.write_csv(Path(path), include_bom=needs_mark)
 
 
 def cache_folder(*parts: str) -> Path:
@@ -190,6 +200,16 @@ def _check_writable(folder: Path, out: PathLike) -> None:
         raise InputError(f"Cannot write to {out}: {error.strerror}. Choose another --out.") from None
 
 
+def _check_same_kind(names: Iterable[str], earlier: Iterable[str], out: PathLike) -> None:
+    """A model or an export that is written to a knowledge base's folder must not take its place."""
+    new, old = ({name.partition("/")[0] for name in files} - {"README.md"} for files in (names, earlier))
+    if new and old and new.isdisjoint(old):
+        raise InputError(
+            f"{out} holds a result of another kind ({', '.join(sorted(old)[:5])}), which would be lost. "
+            "Choose another --out, or delete that result first."
+        )
+
+
 def _check_clashes(folder: Path, names: Iterable[str], ours: list[str], out: PathLike) -> None:
     clashes = set()
     for name in names:
@@ -230,11 +250,14 @@ def _workspace(work: Path) -> Iterator[Path]:
 
 def _replace_result(folder: Path, names: list[str], out: PathLike) -> None:
     work, earlier = folder / _WORK, _unchanged_files(folder)
+    _check_same_kind(names, earlier, out)
     _check_clashes(folder, names, earlier, out)
     leaving = [*earlier, MANIFEST] if (folder / MANIFEST).exists() else earlier
     plan = [(name, f"{_WORK}/old/{name}") for name in leaving]
     plan += [(f"{_WORK}/new/{name}", name) for name in [*names, MANIFEST]]
-    (draft := work / "plan.draft").write_text(json.dumps(plan))
+    (draft := work / "plan.draft").write_text(
+        json.dumps([(source, target, (folder / source).stat().st_mtime_ns) for source, target in plan])
+    )
     _settle(draft, mode=0o600)
     draft.rename(work / swap.PLAN)
     command = [sys.executable, "-I", "-S", swap.__file__, str(work)]

@@ -18,9 +18,10 @@ def swap(work: Path) -> None:
     plan = work / PLAN
     done: list[tuple[Path, Path]] = []
     try:
-        for names in json.loads(plan.read_text(encoding="utf-8")):
-            source, target = (work.parent / name for name in names)
-            if source.exists() and not target.exists():
+        for old_name, new_name, modified in json.loads(plan.read_text(encoding="utf-8")):
+            source, target = work.parent / old_name, work.parent / new_name
+            # A plan can outlast a power cut. A file that was edited since then is the user's.
+            if source.exists() and source.stat().st_mtime_ns == modified and not target.exists():
                 target.parent.mkdir(parents=True, exist_ok=True)
                 source.rename(target)
                 done.append((source, target))

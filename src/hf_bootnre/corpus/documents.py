@@ -11,7 +11,7 @@ lazy import datasets
 lazy import polars as pl
 
 from hf_bootnre.corpus.files import Notes, file_type
-from hf_bootnre.corpus.formats import READERS, MissingExtraError, document_lines
+from hf_bootnre.corpus.formats import READERS, DamagedFileError, document_lines
 from hf_bootnre.corpus.paragraphs import read_paragraphs
 from hf_bootnre.corpus.sentences import cut
 from hf_bootnre.corpus.sheets import MissingColumnsError
@@ -27,6 +27,7 @@ type _Documents = Iterator[tuple[str, Iterable[str]]]  # Each document's id and 
 MAX_DOCUMENT_CHARACTERS = 100_000
 _TEXT_TYPES = {".txt", ".text", ".rst"}
 _DOCUMENT_TYPES = _TEXT_TYPES | READERS.keys()
+_HIDDEN = (".", "~$", "__MACOSX")  # The second starts the lock files of Word and Excel.
 _UNREADABLE_TYPES = {".doc", ".rtf", ".odt", ".xml", ".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".epub", ".pptx"}
 
 
@@ -104,7 +105,7 @@ def _read(source: Corpus, notes: Notes) -> _Documents:
     if (kind := file_type(path)) in TABLE_TYPES:
         return _from_table(path)
     if kind in READERS:
-        return iter([(_printable(path.name), _paragraphs(document_lines(path)))])
+        return iter([(_printable(path.name), _from_document(path, path.name, notes))])
     if kind in _UNREADABLE_TYPES:
         raise InputError(f"{path}: {kind} files cannot be read. Unpack it, or save it as .txt, .docx or .pdf.")
     # A text file that is the whole corpus holds many documents, each on a line or between blank lines.
@@ -141,24 +142,21 @@ def _from_folder(folder: Path, notes: Notes) -> _Documents:
         try:
             if kind in TABLE_TYPES:
                 yield from _from_table(path, f"{name}:")
-            elif kind in _TEXT_TYPES:
-                yield name, _paragraphs(document_lines(path))
-            elif kind in READERS:
-                try:
-                    lines = list(document_lines(path))
-                except MissingExtraError:
-                    raise
-                except InputError as error:
-                    notes.add("unreadable files skipped", str(error).rstrip("."))
-                    continue
-                if kind == ".pdf" and not any(lines):
-                    notes.add("PDF files skipped for having no text (scans need OCR first)", name)
-                else:
-                    yield name, _paragraphs(lines)
-            else:
+            elif kind not in _DOCUMENT_TYPES:
                 notes.add("files of other types skipped", name)
+            else:
+                yield name, _from_document(path, name, notes)
         except MissingColumnsError:
             notes.add("tables skipped for having no `text` column", name)
+        except DamagedFileError:
+            notes.add("damaged or locked files skipped", name)
+
+
+def _from_document(path: Path, name: str, notes: Notes) -> Iterator[str]:
+    lines = document_lines(path)
+    if file_type(path) == ".pdf" and not any(lines):
+        notes.add("PDF files without text, which need OCR first", name)
+    return _paragraphs(lines)
 
 
 def _files(folder: Path, notes: Notes) -> Iterator[Path]:
@@ -175,7 +173,7 @@ def _files(folder: Path, notes: Notes) -> Iterator[Path]:
         # An earlier result quotes the corpus, and must not become part of it.
         results.update(parent / name for name in result_files(parent))
         for name in sorted(folders + files):
-            if name.startswith((".", "~$", "__MACOSX")):
+            if name.startswith(_HIDDEN):
                 notes.add("hidden files and folders skipped", _printable(name))
             elif parent / name in results:
                 notes.add("files of an earlier result skipped", name)
@@ -183,7 +181,7 @@ def _files(folder: Path, notes: Notes) -> Iterator[Path]:
                 yield parent / name
             elif not (parent / name).is_dir():
                 notes.add("broken links and special files skipped", _printable(name))
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "~$", "__MACOSX")))
+        folders[:] = sorted(name for name in folders if not name.startswith(_HIDDEN))
 
 
 def _load_from_hub(source: str | os.PathLike[str]) -> Any:

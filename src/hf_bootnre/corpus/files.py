@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import TextIOWrapper
-from itertools import chain
+from itertools import chain, dropwhile
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -40,8 +40,9 @@ def read_lines(path: Path) -> Iterator[str]:
     with open_bytes(path) as file, TextIOWrapper(file, encoding="utf-8-sig", errors="surrogateescape") as text:
         for number, line in enumerate(iter(lambda: text.readline(MAX_ROW_CHARACTERS + 1), ""), 1):
             if "\0" in line or not _is_unicode(line):
+                cause = " (it holds a NUL byte)" if "\0" in line else ""
                 raise InputError(
-                    f'{path}, line {number} is not UTF-8 text. Save the file as UTF-8 (in Excel: "CSV UTF-8").'
+                    f'{path}, line {number} is not UTF-8 text{cause}. Save the file as UTF-8 (in Excel: "CSV UTF-8").'
                 )
             if len(line) > MAX_ROW_CHARACTERS:
                 raise InputError(f"{path}, line {number} is over {MAX_ROW_CHARACTERS:,} characters long. Split it.")
@@ -51,12 +52,15 @@ def read_lines(path: Path) -> Iterator[str]:
 
 def read_json(path: Path) -> Iterator[tuple[int, Any]]:
     """Stream JSON Lines as (line, value). A file that is one JSON array gives (position, item)."""
-    lines = ((number, line) for number, line in enumerate(read_lines(path), 1) if line.strip())
-    for index, (number, line) in enumerate(lines):
-        if index == 0 and line.lstrip().startswith("[{" if line.strip()[1:].lstrip() else "["):
-            yield from enumerate(_parse(path, number, "".join(chain([line], (rest for _, rest in lines)))), 1)
-        else:
-            yield number, _parse(path, number, line.rstrip())
+    lines = dropwhile(lambda numbered: numbered[1].isspace(), enumerate(read_lines(path), 1))
+    number, line = next(lines, (0, ""))
+    if line.lstrip().startswith("[") or line.strip() == "{":
+        value = _parse(path, number, line + "".join(rest for _, rest in lines))
+        yield from enumerate(value if isinstance(value, list) else [value], 1)
+    else:
+        yield from (
+            (row, _parse(path, row, text.rstrip())) for row, text in chain([(number, line)], lines) if text.strip()
+        )
 
 
 def _parse(path: Path, line: int, text: str) -> Any:
@@ -67,6 +71,8 @@ def _parse(path: Path, line: int, text: str) -> Any:
             f"{path}, line {line + error.lineno - 1} is not valid JSON ({error.msg}, column {error.colno}). "
             "Write one JSON object on each line, with double quotes."
         ) from None
+    except ValueError, RecursionError:
+        raise InputError(f"{path}, line {line} holds too long a number, or too deep a nesting. Remove it.") from None
 
 
 def _is_unicode(text: str) -> bool:

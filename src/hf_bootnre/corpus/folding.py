@@ -56,9 +56,9 @@ def fold(name: str, *, keep_case: bool = False) -> str:
         if kind == _SPACE:
             gap = True
         elif kind != _INVISIBLE:
-            parts.append(" " + folded if gap and last >= _LETTER and kind >= _LETTER else folded)
-            last, gap = kind, False
-    return unicodedata.normalize("NFC", "".join(parts))
+            parts.append(" " + folded if gap and (last == kind == _LETTER or kind == _MARK) else folded)
+            last, gap = last if kind == _MARK and not gap else kind, False
+    return unicodedata.normalize("NFC", "".join(parts).lstrip().replace("i\u0307", "i"))
 
 
 class FoldedText:
@@ -74,8 +74,16 @@ class FoldedText:
         visible = np.flatnonzero(_kinds[codes] != _INVISIBLE)
         codes = codes[visible]
         kinds, sizes = _kinds[codes], _sizes[codes]
-        before = np.concatenate([np.full(1, _SPACE, np.uint8), kinds])[:-1]
-        opens = (kinds == _ALONE) | (kinds == _LETTER) & (before < _LETTER) | (kinds == _MARK) & (before == _SPACE)
+        marks = np.flatnonzero(kinds == _MARK)
+        before = np.concatenate([np.full(1, _SPACE, np.uint8), kinds])
+        opens = kinds == _ALONE
+        if len(marks):
+            opens[marks] = before[marks] == _SPACE
+            # A decomposed or lower-cased İ is an i with a dot that must go.
+            sizes[marks[(codes[marks] == 0x307) & (codes[marks - 1] | 0x20 == ord("i")) & (marks > 0)]] = 0
+            # What follows a mark follows the character that bears the mark.
+            before = before[np.maximum.accumulate(np.where(before == _MARK, 0, np.arange(len(before))))]
+        opens |= (kinds == _LETTER) & (before[:-1] != _LETTER)
 
         ends = np.cumsum(sizes + opens, dtype=np.intp)
         spaced = np.full(int(ends[-1]) + 1 if len(ends) else 1, ord(" "), np.uint32)

@@ -13,13 +13,14 @@ lazy from markdown_it import MarkdownIt
 from hf_bootnre.corpus.files import file_type, open_bytes, read_lines
 from hf_bootnre.messages import InputError
 
-_HTML_BLOCKS = frozenset(
-    ["address", "article", "aside", "blockquote", "br", "caption", "dd", "div", "dt", "figcaption", "footer", "h1", "h2", "h3", "h4", "h5", "h6", "header", "hr", "li", "main", "ol", "option", "p", "pre", "section", "table", "title", "tr", "ul"]
+_HTML_BLOCK = re.compile(
+    r"address|article|aside|blockquote|br|(fig)?caption|d[dt]|div|footer|h[1-6r]|header|li|main|[ou]l|option|p|pre"
+    r"|section|table|title|tr"
 )
 
 
-class MissingExtraError(InputError):
-    """A format needs a library that is not installed."""
+class DamagedFileError(InputError):
+    """A PDF, Word or HTML file that its parser cannot open."""
 
 
 def document_lines(path: Path) -> Iterable[str]:
@@ -29,13 +30,13 @@ def document_lines(path: Path) -> Iterable[str]:
     try:
         return reader(path).splitlines()
     except ImportError:
-        raise MissingExtraError(
+        raise InputError(
             f"Reading {path} needs the extra `documents`. Install it with: pip install 'hf-bootnre[documents]'"
         ) from None
     except InputError:
         raise
     except Exception as error:  # The parsers raise errors of many kinds for damaged files.
-        raise InputError(f"{path} is damaged, or locked with a password ({error}). Save it again.") from None
+        raise DamagedFileError(f"{path} is damaged, or locked with a password ({error}). Save it again.") from None
 
 
 def _markdown(path: Path) -> str:
@@ -59,7 +60,7 @@ def _html(path: Path) -> str:
         node = stack.pop()
         if isinstance(node, bs4.Tag):
             if node.name not in ("script", "style", "template", "noscript", "nav", "svg"):
-                gap = "\n\n" if node.name in _HTML_BLOCKS else "\t" if node.name in ("td", "th") else ""
+                gap = "\n\n" if _HTML_BLOCK.fullmatch(node.name) else "\t" if node.name in ("td", "th") else ""
                 stack += [gap, node.get_text()] if node.name == "pre" else [gap, *reversed(node.contents)]
                 parts.append(gap)
         elif type(node) is bs4.NavigableString:

@@ -51,7 +51,7 @@ def _read(source: Table, columns: Sequence[str], *, label_column: str, name: str
         if empty := [column for column, cell in cells.items() if not fold(cell)]:
             notes.add(f"rows skipped for having no {' or '.join(empty)}", f"row {row}")
             continue
-        spelling = spellings.setdefault(fold(cells[label_column]), cells[label_column])
+        spelling = spellings.setdefault(fold(cells[label_column]).rstrip("."), cells[label_column])
         if spelling != cells[label_column]:
             notes.add(f"rows whose {label_column} {cells[label_column]!r} is read as {spelling!r}", f"row {row}")
             cells[label_column] = spelling

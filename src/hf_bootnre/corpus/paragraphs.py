@@ -12,14 +12,15 @@ _CHUNK_CHARACTERS = 100_000
 _MAX_WRAP_WIDTH = 200
 _MIN_WRAP_WIDTH = 20
 
-_INVISIBLE = regex.compile(r"[\x00-\x08\x0e-\x1b\x7f\u00ad\u200b\ufeff]")
+# Terminal colour codes, control characters, soft hyphens and spaces of no width.
+_INVISIBLE = regex.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f\u00ad\u200b\ufeff]")
 _STOP = r"""(?:[.!?。！？…][ ]?["”’»“')\]」』）]*)"""
 _ENDS_SENTENCE = regex.compile(rf"(?r){_STOP}$")
 _HAS_SENTENCE_END = regex.compile(rf"{_STOP}(?:\s|$)|。")
 _LIST_ITEM = regex.compile(r"(?:[-*•◦▪|]|#+|\d{1,2}[.)])\s")
 _UNSPACED = regex.compile(rf"(?!\p{{Hangul}}){UNSPACED}|[\u3000-\u303f\uff01-\uff1f]")
 _WORD = regex.compile(r"\p{L}+")
-_BROKEN_WORD = regex.compile(r"(?r)(\p{L}*)[\p{L}\d][-‐]$")
+_BROKEN_WORD = regex.compile(r"(?r)\p{L}*[\p{L}\d][-‐]$")
 
 
 def read_paragraphs(lines: Iterable[str]) -> Iterator[tuple[int, str]]:

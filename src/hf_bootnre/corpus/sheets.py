@@ -9,7 +9,7 @@ from typing import Any
 
 lazy import python_calamine
 
-from hf_bootnre.corpus.files import MAX_ROW_CHARACTERS, Notes, open_bytes, read_lines
+from hf_bootnre.corpus.files import MAX_ROW_CHARACTERS, Notes, file_type, open_bytes, read_lines
 from hf_bootnre.messages import InputError, log
 
 type Rows = Iterable[tuple[int, Sequence[Any]]]
@@ -36,7 +36,7 @@ def missing_columns(source: str, required: Sequence[str], found: Iterable[object
     seen = f"Found: {', '.join(headings)[:200]}" if headings else "It is empty"
     return MissingColumnsError(
         f"{source} has no column {' or '.join(map(repr, missing))}. {seen}. "
-        f"Give it a header that names the columns {', '.join(required)}."
+        f"The header (in JSON, the keys) must name: {', '.join(required)}."
     )
 
 
@@ -55,7 +55,7 @@ def read_delimited(path: Path, required: Sequence[str], columns: Sequence[str]) 
     if not _fit(header, required, columns)[0]:
         raise missing_columns(str(path), required, header)
     rows = _split_cells(path, chain(top[number:], lines), delimiter, number + 1)
-    return _records(str(path), header, rows, columns, loose_cells=False)
+    return _records(str(path), header, rows, required, columns, loose_cells=False)
 
 
 def read_workbook(path: Path, required: Sequence[str], columns: Sequence[str]) -> Records:
@@ -63,7 +63,10 @@ def read_workbook(path: Path, required: Sequence[str], columns: Sequence[str]) -
     with open_bytes(path) as file:
         try:
             workbook = python_calamine.CalamineWorkbook.from_filelike(file)
-            sheets = {name: _cells(workbook.get_sheet_by_name(name)) for name in workbook.sheet_names}
+            sheets = {
+                name: _cells(workbook.get_sheet_by_name(name, load_merged_cells=file_type(path) != ".ods"))
+                for name in workbook.sheet_names
+            }
         except python_calamine.CalamineError as error:
             raise InputError(f"{path} cannot be read as a workbook ({error}). Save it again as .xlsx.") from None
     headers = {
@@ -77,7 +80,9 @@ def read_workbook(path: Path, required: Sequence[str], columns: Sequence[str]) -
     if others:
         log.warning(f"{path}: only the sheet {name!r} is read, not {', '.join(map(repr, others))}.")
     above = sheets[name].index(headers[name]) + 1
-    return _records(str(path), headers[name], enumerate(sheets[name][above:], above + 1), columns, loose_cells=True)
+    return _records(
+        str(path), headers[name], enumerate(sheets[name][above:], above + 1), required, columns, loose_cells=True
+    )
 
 
 def _fit(cells: Sequence[Any], required: Sequence[str], columns: Sequence[str]) -> tuple[bool, int, bool]:
@@ -110,7 +115,15 @@ def _split_cells(path: Path, lines: Iterable[str], delimiter: str, first_line: i
         ) from None
 
 
-def _records(source: str, header: Sequence[Any], rows: Rows, columns: Sequence[str], *, loose_cells: bool) -> Records:
+def _records(
+    source: str,
+    header: Sequence[Any],
+    rows: Rows,
+    required: Sequence[str],
+    columns: Sequence[str],
+    *,
+    loose_cells: bool,
+) -> Records:
     keys = [column_key(cell) for cell in header]
     for column in columns:
         if keys.count(column) > 1:
@@ -120,9 +133,12 @@ def _records(source: str, header: Sequence[Any], rows: Rows, columns: Sequence[s
     places = {column: keys.index(column) for column in columns if column in keys}
     width = max(index for index, key in enumerate(keys) if key) + 1
 
-    notes = Notes(source)
+    notes, usual = Notes(source), 0
     for number, cells in rows:
-        if not loose_cells and len(cells) > len(keys) and any(cell.strip() for cell in cells[width:]):
+        usual = usual or max(len(cells), len(keys))
+        # An unquoted delimiter shifts the cells. If the last column is one that is often empty, only their count tells.
+        shifted = any(cells[width - 1 :]) and len(cells) > usual and keys[width - 1] not in required
+        if not loose_cells and len(cells) > len(keys) and (shifted or any(map(str.strip, cells[width:]))):
             raise InputError(
                 f"{source}, row {number} has {len(cells)} cells, but the header has {len(keys)}. "
                 "Put quotes around a cell that holds the delimiter."

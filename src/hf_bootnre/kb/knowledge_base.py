@@ -4,6 +4,7 @@ import json
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,7 +17,7 @@ lazy from transformers import PreTrainedModel
 from hf_bootnre.kb.card import render_card
 from hf_bootnre.kb.report import render_report
 from hf_bootnre.messages import InputError
-from hf_bootnre.output import staged_folder, write_csv
+from hf_bootnre.output import result_files, staged_folder, write_csv
 lazy from hf_bootnre.hub import push
 lazy from hf_bootnre.kb.export import export
 lazy from hf_bootnre.models.modeling_bagre import BagREForRelationClassification
@@ -90,27 +91,28 @@ class KnowledgeBase:
     @classmethod
     def from_pretrained(cls, source: str | Path) -> Self:
         """Open a saved knowledge base: a folder, or the id of a dataset on the Hub."""
-        on_disk = Path(source).is_dir()
-        folder = Path(source).resolve() if on_disk else _download(source, ignore_patterns="models/*")
+        on_disk = (local := Path(source).expanduser().resolve()).is_dir()
+        folder = local if on_disk else _download(source, ignore_patterns="models/*")
         if not (folder / MANIFEST).is_file():
             raise InputError(f"{source} has no {MANIFEST}. Name the folder that `build`, `extract` or `expand` wrote.")
-        try:
+
+        def read(name: str) -> pl.DataFrame:
+            with _reading(source, name):
+                return pl.read_parquet(folder / name, glob=False)
+
+        with _reading(source, MANIFEST):
             manifest = json.loads((folder / MANIFEST).read_bytes())
             if (version := manifest["format_version"]) > FORMAT_VERSION:
                 raise InputError(
                     f"{source} has format version {version}, and this hf-bootnre reads up to {FORMAT_VERSION}. "
                     "Upgrade hf-bootnre."
                 )
-            tables, state = (
-                {name: pl.read_parquet(folder / part / f"{name}.parquet", glob=False) for name in manifest[key]}
-                for part, key in [("data", "tables"), ("state", "state")]
+            return cls(
+                **{name: read(f"data/{name}.parquet") for name in manifest["tables"]},
+                summary=manifest["summary"],
+                models=SavedModels(manifest["models"], folder, repo=None if on_disk else str(source)),
+                state={name: read(f"state/{name}.parquet") for name in manifest["state"]},
             )
-            models = SavedModels(manifest["models"], folder, repo=None if on_disk else str(source))
-            return cls(**tables, summary=manifest["summary"], models=models, state=state)
-        except InputError:
-            raise
-        except (OSError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError) as error:
-            raise _damaged(source, f"{type(error).__name__}: {error}") from error
 
     def push_to_hub(self, repo: str, *, public: bool = False) -> str:
         """Upload as a dataset, private unless `public`, and return its address. The evidence quotes the corpus."""
@@ -133,6 +135,7 @@ class SavedModels(Mapping[str, "PreTrainedModel"]):
     def __init__(self, names: list[str], root: Path, repo: str | None) -> None:
         self.names, self.root, self.repo = names, root, repo
         self.loaded: dict[str, PreTrainedModel] = {}
+        self.digests = {name: self._read_digests(name) for name in names}
 
     def folder(self, name: str) -> Path:
         """Where this model's files lie, once downloaded."""
@@ -140,7 +143,12 @@ class SavedModels(Mapping[str, "PreTrainedModel"]):
             _download(self.repo, revision=self.root.name, allow_patterns=f"models/{name}/*")
         if not (folder := self.root / "models" / name).is_dir():
             raise _damaged(self.repo or self.root, f"models/{name} is missing")
+        if self._read_digests(name) != self.digests[name]:
+            raise InputError(f"The models in {self.root} were replaced after it was opened. Open it again.")
         return folder
+
+    def _read_digests(self, name: str) -> list[str]:
+        return [digest for file, digest in result_files(self.root).items() if file.startswith(f"models/{name}/")]
 
     def __getitem__(self, name: str) -> PreTrainedModel:
         if name not in self:
@@ -184,6 +192,16 @@ def _download(repo: str | Path, **selection: Any) -> Path:
             f"{problem}, and the Hub gave no dataset of that name ({type(error).__name__}). "
             "Check the name and the network; for a private dataset, run `hf auth login`."
         ) from error
+
+
+@contextmanager
+def _reading(source: str | Path, name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError) as error:
+        raise _damaged(source, f"{name} is missing or cannot be read") from error
 
 
 def _damaged(source: str | Path, cause: str) -> InputError:

@@ -148,6 +148,7 @@ def test_text_is_cleaned(text, expected):
         "Oslo is the capital of Norway.\nLima is the capital of Peru.\np53 is a protein of the cell.",
         "Storm closes the port of Bergen\nLima elects a new mayor today\nRome opens its third metro line",
         "storm closes the port of bergen\nlima elects a new mayor today\nrome opens its third metro line",
+        "A Study of Ships in the Port of Oslo\n" + TEXTS[1],
         "New York\nLos Angeles\naspirin\nheparin",
         "The drugs on trial were these:\n- aspirin, taken twice a day\n- heparin, given once a week.",
     ],

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from hf_bootnre.corpus import files
-from hf_bootnre.corpus.tables import read_table
+from hf_bootnre.corpus.tables import read_table, stream_table
 from hf_bootnre.messages import InputError
 
 ROWS = [("Zürich", "city"), ("Washington, D.C.", "city"), ("NA", "null"), ("007", "agent")]
@@ -96,6 +96,11 @@ def test_rows_are_numbered_as_in_an_editor(tmp_path):
 def test_one_column_keeps_its_commas_and_optional_columns_come_empty(tmp_path):
     table = read_table(save(tmp_path, 'text\nOslo, Norway; a city\n"Lima, Peru"\n'), ["text"], ["id"], name="corpus")
     assert table.rows() == [("Oslo, Norway; a city", "", 2), ("Lima, Peru", "", 3)]
+
+
+def test_a_verbatim_column_keeps_its_offsets():
+    rows = stream_table([(" e\u0301 ", " e\u0301 ")], ["text", "head"], name="bags", verbatim=["text"])
+    assert list(rows) == [(1, [" e\u0301 ", "é"])]
 
 
 def test_a_header_alone_gives_an_empty_table(tmp_path):

@@ -78,7 +78,7 @@ def _wrap_width(lines: list[str]) -> int | None:
     if not breaks:
         return None
     # Not the very longest line: an address or a table can stick out.
-    width = sorted(len(line) for line, _ in breaks)[len(breaks) * 9 // 10]
+    width = sorted(max(map(len, pair)) for pair in breaks)[len(breaks) * 8 // 10]
     if not _MIN_WRAP_WIDTH <= width * (2 if _UNSPACED.match(breaks[0][0][-1]) else 1) <= _MAX_WRAP_WIDTH:
         return None
     in_mid_sentence = sum(_is_full(line, following, width) and not _ends_sentence(line) for line, following in breaks)

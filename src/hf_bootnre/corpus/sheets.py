@@ -86,7 +86,7 @@ def read_workbook(path: Path, required: Sequence[str], columns: Sequence[str]) -
 
 
 def _fit(cells: Sequence[Any], required: Sequence[str], columns: Sequence[str]) -> tuple[bool, int, bool]:
-    """How much a row looks like the header. Of equally good rows, the first counts."""
+    """How much a row looks like the header. If none will do, the error quotes one that has several cells."""
     keys = {column_key(cell) for cell in cells if len(str(cell)) < 100} - {""}
     return keys.issuperset(required), len(keys.intersection(columns)), len(keys) > 1 and not keys.issuperset(required)
 

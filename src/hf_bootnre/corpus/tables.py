@@ -45,9 +45,12 @@ def read_table(source: Table, required: Sequence[str], optional: Sequence[str] =
 
 
 def stream_table(
-    source: Table, required: Sequence[str], optional: Sequence[str] = (), *, name: str
+    source: Table, required: Sequence[str], optional: Sequence[str] = (), *, name: str, verbatim: Sequence[str] = ()
 ) -> Iterator[tuple[int, list[str]]]:
-    """Like `read_table`, but one (row, cells) at a time, in bounded memory."""
+    """Like `read_table`, but one (row, cells) at a time, in bounded memory.
+
+    verbatim: columns to leave unstripped and unnormalised, because offsets point into them.
+    """
     label, columns = describe(source, name), [*required, *optional]
     records: Iterable[tuple[int, Any]]
     guarded = False
@@ -78,6 +81,7 @@ def stream_table(
                 raise InputError(f"{label}, row {row} is {record!r:.80}. Each row must hold {', '.join(required)}.")
             values = [*values, *[None] * (len(columns) - len(values))]
         cells = [_text(value, label, row, column) for value, column in zip(values, columns, strict=True)]
+        cells = [cell if column in verbatim else _tidy(cell) for cell, column in zip(cells, columns, strict=True)]
         yield row, [cell[1:] if _GUARDED_FORMULA.match(cell) else cell for cell in cells] if guarded else cells
 
 
@@ -122,14 +126,16 @@ def _rows_in_memory(source: Any, label: str, required: Sequence[str], columns: S
         raise InputError(f"{label} must be a path, a dataset, a data frame or a list, not {type(source).__name__}.")
 
 
+def _tidy(cell: str) -> str:
+    return unicodedata.normalize("NFC", cell).strip().strip("\ufeff\u200b").strip()
+
+
 def _text(value: object, label: str, row: int, column: str) -> str:
     """A cell as the user sees it: a spreadsheet's 1984 is not "1984.0"."""
     match value:
-        case str() if value.isascii():
-            return value.strip()
         case str():
             # JSON can hold half an emoji, which no other library accepts.
-            return unicodedata.normalize("NFC", _SURROGATE.sub("\ufffd", value)).strip().strip("\ufeff\u200b").strip()
+            return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
         case None:
             return ""
         case bool():

@@ -5,6 +5,8 @@ import json
 import networkx as nx
 import pytest
 import rdflib
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from rdflib import RDF, RDFS, SKOS
 from small_kb import AWKWARD_NAMES, FACTS, awkward_kb, make_kb
 
@@ -55,6 +57,15 @@ def test_awkward_names_are_read_back_unchanged(format, tmp_path):
     if format == "graphml":  # XML has no way to hold these two.
         names = [name.replace("\x07", r"\u0007").replace("\x1b", r"\u001b") for name in names]
     assert read_triples(format, tmp_path / "out") == {(name, name, "挪威") for name in names}
+
+
+@settings(max_examples=15, derandomize=True, deadline=None)
+@given(st.lists(st.text("a \"'\\\n\t,;:.<&%é😀\u2028", min_size=1, max_size=6), min_size=8, max_size=8, unique=True))
+def test_any_punctuation_is_read_back_unchanged(tmp_path_factory, names):
+    kb, folder = make_kb([(name, name, "b", 0.9, False, [f"b{name}"]) for name in names]), tmp_path_factory.mktemp("x")
+    for format in FORMATS:
+        kb.export(format, folder / format)
+        assert read_triples(format, folder / format) == {(name, name, "b") for name in names}
 
 
 @pytest.mark.parametrize("format", FORMATS)
@@ -137,7 +148,7 @@ def test_a_result_without_facts_exports_its_entities(tmp_path):
 
 def test_an_export_never_replaces_a_knowledge_base(tmp_path):
     (kb := make_kb()).save_pretrained(tmp_path)
-    with pytest.raises(InputError, match="holds another result"):
+    with pytest.raises(InputError, match="result of another kind"):
         kb.export("neo4j", tmp_path)
     kb.export("neo4j", tmp_path / "neo4j")
     kb.export("neo4j", tmp_path / "neo4j", min_score=1)

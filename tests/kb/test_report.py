@@ -117,7 +117,7 @@ def test_a_name_inside_the_other_is_marked_and_a_long_preview_keeps_both(page, s
 
 def test_the_summary_says_what_was_matched_estimated_and_advised(page, show):
     show(make_kb())
-    expect(page.locator(".tiles a").first).to_have_text("4 new facts score 0.50 or more")
+    expect(page.locator(".tiles a").first).to_have_text("4 new facts, score ≥ 0.50")
     open_tab(page, "summary")
     for text in [
         "2 of 3 seeds",

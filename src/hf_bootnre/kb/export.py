@@ -12,12 +12,11 @@ lazy import polars as pl
 lazy import rdflib
 
 from hf_bootnre.messages import InputError, log
-from hf_bootnre.output import result_files, staged_file, staged_folder
+from hf_bootnre.output import staged_file, staged_folder
 lazy from hf_bootnre.kb.decisions import FACT_COLUMNS
 lazy from hf_bootnre.kb.knowledge_base import KnowledgeBase
 
 IRI = "urn:hf-bootnre:"
-NEO4J_FILES = ["nodes.csv", "relationships.csv"]
 # A pair that merely misses the minimum score is doubtful, and would make a poor example of "no relation".
 NA_BELOW = 0.1
 NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
@@ -43,9 +42,6 @@ def export(kb: KnowledgeBase | str | Path, format: str, out: str | Path, *, min_
         raise InputError(f"{format!r} is not an export format. Choose one of {', '.join(FORMATS)}.")
     if not 0 <= min_score <= 1:
         raise InputError(f"The minimum score must lie between 0 and 1, not {min_score}.")
-    # A staged folder takes the place of whichever result is there.
-    if format == "neo4j" and result_files(Path(out).expanduser()).keys() - NEO4J_FILES:
-        raise InputError(f"{out} holds another result. Export to a folder of its own, such as {Path(out, 'neo4j')}.")
     tables = (KnowledgeBase.from_pretrained(kb) if isinstance(kb, str | Path) else kb).tables()
     if format == "opennre" and "evidence" not in tables:
         raise InputError("This result has no evidence to make bags from. Export a result of `build` or `extract`.")
@@ -116,38 +112,46 @@ def _write_opennre(selection: Selection, path: Path) -> None:
 
 
 def _write_turtle(selection: Selection, path: Path) -> None:
-    graph, ours, rdf = rdflib.Graph(), rdflib.Namespace(IRI), rdflib.RDF
-    graph.bind("kb", ours)
+    """rdflib writes each term. Its serializer for whole graphs would take minutes over a large result."""
+    prefixes = rdflib.Graph(bind_namespaces="core").namespace_manager
+    prefixes.bind("kb", IRI)
+    prefixes.bind("skos", rdflib.SKOS)
 
-    def iri(kind: str, *names: str) -> rdflib.URIRef:
-        return ours[":".join([kind, *(quote(name, safe="") for name in names)])]
+    def iri(kind: str, *names: str) -> str:
+        return f"<{IRI}{kind}:{':'.join(quote(name, safe='') for name in names)}>"
 
-    def labelled(kind: str, name: str) -> rdflib.URIRef:
-        graph.add((node := iri(kind, name), rdflib.RDFS.label, rdflib.Literal(name)))
-        return node
+    def literal(value: object) -> str:
+        return rdflib.Literal(value).n3(prefixes)
 
-    def describe(node: rdflib.URIRef, row: dict[str, Any], columns: list[str]) -> None:
-        for column in columns:
-            if row.get(column) is not None:
-                graph.add((node, ours[column], rdflib.Literal(row[column])))
+    def values(row: dict[str, Any], *columns: str) -> list[str]:
+        return [f"kb:{column} {literal(row[column])}" for column in columns if row[column] is not None]
 
-    for entity in selection.entities.iter_rows(named=True):
-        describe(node := labelled("entity", entity["name"]), entity, ["score", "iteration", "mentions"])
-        if entity["category"]:
-            graph.add((node, rdf.type, labelled("category", entity["category"])))
-        for spelling in set((entity["spellings"] or "").split("|")) - {"", *entity["name"].split("|")}:
-            graph.add((node, rdflib.SKOS.altLabel, rdflib.Literal(spelling)))
-    for fact in selection.facts.iter_rows(named=True):
-        triple = iri("entity", fact["head"]), labelled("relation", fact["relation"]), iri("entity", fact["tail"])
-        graph.add(triple)
-        statement = iri("fact", *(fact[column] for column in FACT_COLUMNS))
-        for role, term in zip(
-            [rdf.type, rdf.subject, rdf.predicate, rdf.object], [rdf.Statement, *triple], strict=True
-        ):
-            graph.add((statement, role, term))
-        describe(statement, fact, ["score", "known", "passages", "evidence"])
-    with path.open("wb") as file:
-        graph.serialize(file, format="turtle")
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+
+        def describe(subject: str, *properties: str) -> None:
+            file.write(f"\n{subject} {' ;\n    '.join(properties)} .\n")
+
+        file.writelines(f"@prefix {prefix}: {namespace.n3()} .\n" for prefix, namespace in prefixes.namespaces())
+        for labels in [selection.entities["category"], selection.facts["relation"]]:
+            for label in labels.drop_nulls().unique().sort():
+                describe(iri(labels.name, label), f"rdfs:label {literal(label)}")
+        for entity in selection.entities.iter_rows(named=True):
+            name, category = entity["name"], entity["category"]
+            spellings = set((entity["spellings"] or "").split("|")) - {"", *name.split("|")}
+            describe(
+                iri("entity", name),
+                *([f"a {iri('category', category)}"] if category else []),
+                f"rdfs:label {literal(name)}",
+                *(f"skos:altLabel {literal(spelling)}" for spelling in sorted(spellings)),
+                *values(entity, "score", "iteration", "mentions"),
+            )
+        for fact in selection.facts.iter_rows(named=True):
+            names = [fact[column] for column in FACT_COLUMNS]
+            head, relation, tail = map(iri, ["entity", "relation", "entity"], names, strict=True)
+            describe(head, f"{relation} {tail}")
+            roles = [f"rdf:subject {head}", f"rdf:predicate {relation}", f"rdf:object {tail}"]
+            measures = values(fact, "score", "known", "passages", "evidence")
+            describe(iri("fact", *names), "a rdf:Statement", *roles, *measures)
 
 
 def _write_graphml(selection: Selection, path: Path) -> None:
@@ -181,8 +185,8 @@ def _write_neo4j(selection: Selection, folder: Path) -> None:
         "relation": ":TYPE",
         "tail": ":END_ID",
     }
-    frames = [selection.entities.with_columns(labels.alias(":LABEL")), selection.facts]
-    for name, frame in zip(NEO4J_FILES, frames, strict=True):
+    nodes = selection.entities.with_columns(labels.alias(":LABEL"))
+    for name, frame in {"nodes.csv": nodes, "relationships.csv": selection.facts}.items():
         frame.rename(typed, strict=False).write_csv(folder / name)
 
 

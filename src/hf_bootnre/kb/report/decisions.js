@@ -3,7 +3,7 @@
 const SUBJECT = ["name", "category", "head", "relation", "tail"];
 const STORE = `hf-bootnre:${document.body.dataset.digest}`;
 
-const keyOf = (row) => JSON.stringify(SUBJECT.map((column) => row[column] ?? ""));
+const keyOf = (row) => (row.key ??= JSON.stringify(SUBJECT.map((column) => row[column] ?? "")));
 const rowOf = (key) => Object.fromEntries(JSON.parse(key).map((value, index) => [SUBJECT[index], value]));
 
 // The build keeps the decisions that it has applied, so here they can be reversed but not cleared.

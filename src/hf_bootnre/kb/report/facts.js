@@ -33,7 +33,6 @@ function factList(section) {
   relation.append(...[...new Set(data.facts.relation)].sort().map((name) => new Option(name, name)));
   const showScore = () => (shownScore.value = decimal(score.valueAsNumber));
   score.addEventListener("input", showScore);
-  addEventListener("pageshow", showScore);
   showScore();
 
   return new ReviewList(section, {

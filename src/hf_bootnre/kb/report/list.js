@@ -27,6 +27,7 @@ class ReviewList {
 
     this.form.addEventListener("input", () => this.refresh());
     this.form.addEventListener("submit", (event) => event.preventDefault());
+    this.list.addEventListener("focusin", () => (this.justDecided = null));
     this.more.addEventListener("click", () => this.extend());
     const watcher = new IntersectionObserver((seen) => seen.at(-1).isIntersecting && this.extend(), {
       rootMargin: "600px",
@@ -39,7 +40,8 @@ class ReviewList {
     const { view } = this;
     const fields = Object.fromEntries(new FormData(this.form));
     const words = simplify(fields.search).split(/\s+/).filter(Boolean);
-    const found = view.rows().filter((row) => words.every((word) => (row.words ??= simplify(view.words(row))).includes(word)));
+    const holds = (row, word) => (row.words ??= simplify(view.words(row))).includes(word);
+    const found = view.rows().filter((row) => words.every((word) => holds(row, word)));
     this.matches = found.filter((row) => SHOW[fields.show ?? "all"](row) && (view.passes?.(row, fields) ?? true));
 
     const nHidden = words.length && found.length - this.matches.length;
@@ -101,11 +103,11 @@ class ReviewList {
       this.move(item, -1);
     } else if (item && (key === "a" || key === "r")) {
       decide(item.row, key === "a" ? "accept" : "reject");
-      this.lastDecided = item;
       this.move(item, 1);
+      this.justDecided = item;
     } else if (item && key === "u") {
-      // Deciding moves on, so from an undecided row "undo" means the row decided last.
-      const undone = !item.dataset.decision && this.lastDecided?.isConnected ? this.lastDecided : item;
+      // Deciding moves on, so until the reader moves again "undo" means the row just left.
+      const undone = this.justDecided ?? item;
       decide(undone.row, undefined);
       undone.querySelector("summary").focus();
     } else {

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from transformers import PreTrainedModel, PreTrainedTokenizerBase
+from transformers import AutoModel, PreTrainedModel, PreTrainedTokenizerBase
 
 from .segments import segment_index, segment_ranges, segment_starts
 
@@ -52,12 +53,22 @@ def tokenize(tokenizer: PreTrainedTokenizerBase, texts: Sequence[str]) -> Tokens
     return Tokens(torch.from_numpy(ids), sizes, torch.from_numpy(offsets).view(-1, 2))
 
 
-def token_states(encoder: PreTrainedModel, input_ids: Tensor, sizes: Tensor) -> Tensor:
+def new_transformer(config: Any) -> PreTrainedModel:
+    """An encoder of the shape that `config` describes, without a pooler and without trained weights."""
+    transformer = AutoModel.from_config(config, trust_remote_code=False)
+    if hasattr(transformer, "pooler"):
+        transformer.pooler = None
+    return transformer
+
+
+def token_states(encoder: Any, input_ids: Tensor, sizes: Tensor) -> Tensor:
     """Run a transformer over packed texts, and return its last states, `(n_tokens, width)`, packed alike.
 
     Texts of like length share a pass, so there is almost no padding. A text that is longer than the
-    encoder's reach is read in consecutive pieces.
+    encoder's reach is read in consecutive pieces. A table of static vectors may stand in for the transformer.
     """
+    if isinstance(encoder, torch.nn.Embedding):
+        return encoder(input_ids)
     reach = min(getattr(encoder.config, "max_position_embeddings", 512), 512) - 2  # RoBERTa keeps two places back.
     n_pieces = (sizes + reach - 1) // reach
     text, skipped = segment_index(n_pieces), segment_ranges(torch.zeros_like(sizes), n_pieces) * reach
@@ -71,6 +82,8 @@ def token_states(encoder: PreTrainedModel, input_ids: Tensor, sizes: Tensor) -> 
         batch, order = order[: budget // longest], order[budget // longest :]
         mask = torch.arange(longest, device=sizes.device) < sizes[batch, None]
         places = segment_ranges(starts[batch], sizes[batch])
-        padded = input_ids.new_full(mask.shape, encoder.config.pad_token_id or 0).masked_scatter(mask, input_ids[places])
+        padded = input_ids.new_full(mask.shape, encoder.config.pad_token_id or 0).masked_scatter(
+            mask, input_ids[places]
+        )
         states[places] = encoder(input_ids=padded, attention_mask=mask).last_hidden_state[mask].to(states.dtype)
     return states

@@ -1,0 +1,75 @@
+"""BootstrapEncoder (Eq. 1 to 4 of Yan et al., 2020): graph attention on an edge list."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from .configuration_bootstrapnet import BootstrapNetConfig
+from .segments import segment_softmax, segment_starts
+
+
+class Links:
+    """One direction of a graph's edges, sorted by the node that they reach."""
+
+    def __init__(self, targets: Tensor, sources: Tensor, n_targets: int):
+        self.targets, order = targets.sort(stable=True)
+        self.sources = sources[order]
+        self.starts = segment_starts(targets.bincount(minlength=n_targets))
+
+
+class Hop(nn.Module):
+    """Updates one side of the graph from the other."""
+
+    def __init__(self, config: BootstrapNetConfig):
+        super().__init__()
+        width = config.hidden_size
+        inner = config.inner_size if config.residual else width
+        self.query, self.key = nn.Linear(width, config.attention_size), nn.Linear(width, config.attention_size)
+        self.own, self.neighbours = nn.Linear(width, inner), nn.Linear(width, inner, bias=False)
+        self.output = nn.Linear(inner, width) if config.residual else None
+        self.share = nn.Parameter(torch.ones(())) if config.residual else None
+
+    def attend(self, nodes: Tensor, others: Tensor, links: Links) -> Tensor:
+        """The weight of each edge among its target's (Eq. 4), `(n_edges,)`."""
+        queries, keys = (
+            self.query(nodes).index_select(0, links.targets),
+            self.key(others).index_select(0, links.sources),
+        )
+        scores = (queries * keys).sum(1).to(others.dtype) * queries.shape[1] ** -0.5
+        return segment_softmax(scores, links.targets, len(nodes))
+
+    def forward(self, nodes: Tensor, others: Tensor, links: Links) -> Tensor:
+        """Return new `nodes`, `(n_nodes, width)`. No tensor of `(n_edges, width)` is made."""
+        weights = self.attend(nodes, others, links)
+        message = functional.embedding_bag(links.sources, others, links.starts, mode="sum", per_sample_weights=weights)
+        inner = self.own(nodes) + self.neighbours(message)  # Eq. 1 and 2
+        if self.output is None or self.share is None:
+            return inner.tanh().to(nodes.dtype)  # Eq. 3
+        return nodes + self.share * message + self.output(functional.gelu(inner))
+
+
+class GraphEncoder(nn.Module):
+    """Layers of two hops each: from entities to patterns, and back."""
+
+    def __init__(self, config: BootstrapNetConfig):
+        super().__init__()
+        self.to_patterns = nn.ModuleList(Hop(config) for _ in range(config.num_layers))
+        self.to_entities = nn.ModuleList(Hop(config) for _ in range(config.num_layers))
+
+    def forward(
+        self, entities: Tensor, patterns: Tensor, edges: Tensor, n_wanted: int | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Return unit vectors for the entities, `(n_wanted, width)`, and vectors for the patterns.
+
+        entities, patterns: `(n_entities, width)` and `(n_patterns, width)`.
+        edges: `(2, n_edges)`, an entity's number above a pattern's, in any order.
+        n_wanted: Only this many of the first entities are returned. The others just inform them.
+        """
+        up, down = Links(edges[1], edges[0], len(patterns)), Links(edges[0], edges[1], len(entities))
+        for layer, (to_patterns, to_entities) in enumerate(zip(self.to_patterns, self.to_entities, strict=True), 1):
+            patterns = to_patterns(patterns, entities, up)
+            if layer == len(self.to_entities) and n_wanted is not None:
+                entities, edges = entities[:n_wanted], edges[:, edges[0] < n_wanted]
+                down = Links(edges[0], edges[1], n_wanted)
+            entities = to_entities(entities, patterns, down)
+        return functional.normalize(entities[:n_wanted], dim=1), patterns

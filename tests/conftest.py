@@ -98,7 +98,7 @@ def tiny_model(tiny_encoder, tiny_vectors):
     return functools.partial(make, encoder=tiny_encoder, word_vectors=tiny_vectors)
 
 
-@pytest.fixture(params=["bagre"])
+@pytest.fixture(params=["bagre", "bootstrapnet"])
 def saved(request, tiny_model, tmp_path):
     """Each family's default model, with a card, and the folder that it has been saved in."""
     from hf_bootnre.cards import model_card

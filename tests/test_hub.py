@@ -37,7 +37,7 @@ def add_strays(folder, *names):
 
 @pytest.fixture
 def knowledge_base(tiny_model):
-    models = {"relations": tiny_model("bagre/fast")}
+    models = {"relations": tiny_model("bagre/fast"), "expansion": tiny_model("bootstrapnet/default")}
     return KnowledgeBase(ENTITIES, FACTS, EVIDENCE, models=models, state={"spellings": ENTITIES.select("name")})
 
 
@@ -92,7 +92,8 @@ def test_a_knowledge_base_goes_up_as_a_dataset_and_loads_back_by_id(hub, knowled
     assert load_dataset("user/kb", "facts", split="train").to_list() == FACTS.to_dicts()
     loaded = KnowledgeBase.from_pretrained("user/kb")
     assert loaded.evidence.to_list() == EVIDENCE.to_dicts()
-    assert predict(loaded.models["relations"]) == predict(knowledge_base.models["relations"])
+    for name, model in knowledge_base.models.items():
+        assert predict(loaded.models[name]) == predict(model)
 
 
 def test_a_new_push_removes_what_is_outdated_and_keeps_the_owners_files(hub, knowledge_base):

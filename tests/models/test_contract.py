@@ -29,20 +29,20 @@ def test_outputs_do_not_depend_on_neighbours_in_the_batch(model):
 
 def test_every_trained_weight_gets_a_finite_gradient(model):
     family_of(model).loss(model.train()).backward()
-    gradients = {name: weight.grad for name, weight in model.named_parameters() if weight.requires_grad}
+    gradients = {name: weight.grad for name, weight in family_of(model).trained(model).items()}
     assert gradients
-    assert [name for name, each in gradients.items() if each is None or not each.to_dense().isfinite().all()] == []
+    assert [name for name, each in gradients.items() if each is None or not each.isfinite().all()] == []
 
 
-def test_a_tiny_set_can_be_learnt(model):
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_tiny_set_can_be_learnt(tiny_model, variant):
+    model = tiny_model(variant, dropout=0.0)  # At this width its noise would drown a few steps.
     family = family_of(model)
     first_loss = family.loss(model).item()
-    optimizer = torch.optim.Adam(model.train().parameters(), lr=0.005)
-    for _ in range(30):
+    optimizer = torch.optim.Adam(model.train().parameters(), lr=0.01)
+    for _ in range(20):
         optimizer.zero_grad()
         family.loss(model).backward()
-        for weight in model.parameters():
-            weight.grad = None if weight.grad is None else weight.grad.to_dense()
         optimizer.step()
     assert family.loss(model.eval()).item() < first_loss / 2
     assert family.answers(predict(model)) == family.truth

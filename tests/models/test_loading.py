@@ -14,16 +14,16 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer, pipeline
 
 import hf_bootnre
 
-# Every way in, for each folder, where the package cannot be imported. The copy that it saves must be as good.
+# Every way in, for each folder or Hub id, where the package cannot be imported. The copy that it saves must be as good.
 WITHOUT_THE_PACKAGE = """
 import json, sys
 sys.modules["hf_bootnre"] = None
 from transformers import AutoModel, pipeline
 
 results = []
-for folder, task, inputs in json.load(sys.stdin):
-    AutoModel.from_pretrained(folder, trust_remote_code=True).save_pretrained(f"copy-{len(results)}")
-    runs = [pipeline(task, model=folder, trust_remote_code=True)]
+for source, task, inputs in json.load(sys.stdin):
+    AutoModel.from_pretrained(source, trust_remote_code=True).save_pretrained(f"copy-{len(results)}")
+    runs = [pipeline(task, model=source, trust_remote_code=True)]
     runs += [pipeline(model=f"copy-{len(results)}", trust_remote_code=True)]
     results.append([[run(each) for each in inputs] for run in runs])
 print(json.dumps(results))
@@ -35,14 +35,18 @@ def edit_config(folder, **changes):
     (folder / "config.json").write_text(json.dumps(config | changes))
 
 
+def read_weights(folder):
+    return {name: weight.clone() for name, weight in load_file(folder / "model.safetensors").items()}
+
+
 def edit_weights(folder, change):
-    weights = {name: weight.clone() for name, weight in load_file(folder / "model.safetensors").items()}
+    weights = read_weights(folder)
     change(weights, max(weights))
     save_file(weights, folder / "model.safetensors", {"format": "pt"})
 
 
 def pickle_weights(folder):
-    torch.save(load_file(folder / "model.safetensors"), folder / "pytorch_model.bin")
+    torch.save(read_weights(folder), folder / "pytorch_model.bin")
     (folder / "model.safetensors").unlink()
 
 
@@ -110,11 +114,15 @@ def test_a_pipeline_saves_a_folder_that_loads_as_the_models_own(saved, tmp_path)
     assert loaded.card == model.card
 
 
-def test_both_models_predict_where_the_package_is_absent(tiny_model, tmp_path):
+def test_both_models_predict_where_the_package_is_absent(tiny_model, hub, tmp_path):
     models = [tiny_model(f"{family}/{recipe}") for family in FAMILIES for recipe in ["default", "paper"]]
-    jobs = [(str(tmp_path / str(n)), task(model), inputs(model)) for n, model in enumerate(models)]
-    for model, (folder, *_) in zip(models, jobs, strict=True):
-        model.save_pretrained(folder)
+    sources = ["user/first", "second", "third", "user/fourth"]
+    for model, source in zip(models, sources, strict=True):
+        if "/" in source:
+            model.push_to_hub(source)
+        else:
+            model.save_pretrained(tmp_path / source)
+    jobs = [(source, task(model), inputs(model)) for model, source in zip(models, sources, strict=True)]
     command = [sys.executable, "-c", WITHOUT_THE_PACKAGE]
     done = subprocess.run(command, input=json.dumps(jobs), capture_output=True, text=True, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
@@ -134,3 +142,14 @@ def test_a_damaged_or_newer_folder_is_refused(saved, damage):
 def test_a_model_of_another_kind_is_refused(saved, tiny_encoder):
     with pytest.raises(ValueError, match="describes a 'bert' model"):
         type(saved[0]).from_pretrained(tiny_encoder)
+
+
+def test_a_second_tokenizer_is_kept_apart_and_is_missed_when_lost(tiny_model, tmp_path):
+    model = tiny_model("bootstrapnet/default")
+    model.context_tokenizer.add_tokens(["Oslo"])
+    model.save_pretrained(tmp_path)
+    loaded = AutoModel.from_pretrained(tmp_path)
+    assert loaded.context_tokenizer.tokenize("Oslo") == ["Oslo"] != loaded.tokenizer.tokenize("Oslo")
+    shutil.rmtree(tmp_path / "context_tokenizer")
+    with pytest.raises(OSError, match="context_tokenizer"):
+        AutoModel.from_pretrained(tmp_path)

@@ -12,7 +12,7 @@ from .modeling_bagre import BagREForRelationClassification
 from .modeling_bootstrapnet import BootstrapNetForSetExpansion
 from .pipeline_bagre import BagRelationClassificationPipeline
 from .pipeline_bootstrapnet import EntitySetExpansionPipeline
-from .pretrained import PIPELINES
+from .pretrained import PIPELINES, BootNREConfig, BootNREModel, BootNREPipeline
 
 __all__ = [
     "BagREConfig",
@@ -23,10 +23,13 @@ __all__ = [
     "EntitySetExpansionPipeline",
 ]
 
-for _config, _model, _pipeline in [
-    (BagREConfig, BagREForRelationClassification, BagRelationClassificationPipeline),
-    (BootstrapNetConfig, BootstrapNetForSetExpansion, EntitySetExpansionPipeline),
-]:
-    AutoConfig.register(_config.model_type, _config)
-    AutoModel.register(_config, _model)
-    PIPELINE_REGISTRY.register_pipeline(PIPELINES[_config.model_type][0], _pipeline, pt_model=AutoModel)
+
+def _register(config: type[BootNREConfig], model: type[BootNREModel], pipeline: type[BootNREPipeline]) -> None:
+    AutoConfig.register(config.model_type, config)
+    AutoModel.register(config, model)
+    task, _ = PIPELINES[config.model_type]
+    PIPELINE_REGISTRY.register_pipeline(task, pipeline, pt_model=AutoModel)
+
+
+_register(BagREConfig, BagREForRelationClassification, BagRelationClassificationPipeline)
+_register(BootstrapNetConfig, BootstrapNetForSetExpansion, EntitySetExpansionPipeline)

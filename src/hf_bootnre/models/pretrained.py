@@ -96,7 +96,7 @@ class BootNREModel(PreTrainedModel):
 
     def _pipeline_files(self, name: str) -> list[Path]:
         if IS_REMOTE_CODE:  # This file then lies in a cache, beside only those that the model itself imports.
-            main = Path(HF_MODULES_CACHE, get_cached_module_file(self.name_or_path, name))
+            main = Path(HF_MODULES_CACHE, get_cached_module_file(str(self.name_or_path), name))
         else:
             main = Path(__file__).with_name(name)
         return [main, *map(Path, get_relative_import_files(main))]
@@ -128,7 +128,7 @@ class BootNREModel(PreTrainedModel):
         model.card = Path(card).read_text(encoding="utf-8") if card else None
         return loaded if wants_report else model
 
-    def push_to_hub(self, repo_id: str, *, private: bool | None = True, **options: Any) -> str:  # type: ignore[override]
+    def push_to_hub(self, repo_id: str, *, private: bool | None = True, **options: Any) -> str:
         """Upload all that `save_pretrained` writes, privately unless `private=False`, and return the commit's address.
 
         `options` are `token`, `commit_message`, `commit_description`, `revision` and `create_pr`.
@@ -143,10 +143,13 @@ class BootNREModel(PreTrainedModel):
 class BootNREPipeline(Pipeline):
     """The base of both pipelines. The model brings its own tokenizers, so nothing else is loaded or saved."""
 
-    _load_tokenizer = _load_processor = _load_image_processor = False
-    _load_video_processor = _load_feature_extractor = False
+    _load_tokenizer: Any = False
+    _load_processor: Any = False
+    _load_image_processor: Any = False
+    _load_video_processor: Any = False
+    _load_feature_extractor: Any = False
 
-    def push_to_hub(self, repo_id: str, **options: Any) -> str:  # type: ignore[override]
+    def push_to_hub(self, repo_id: str, **options: Any) -> str:
         """Upload the model, as its own `push_to_hub` does."""
         return self.model.push_to_hub(repo_id, **options)
 

@@ -98,8 +98,11 @@ def evaluate(expansion: Table, key: Table, *, plot: str | Path | None = None) ->
     )
     result["not_in_key"] = entities.filter(pl.col("iteration") > 0)["truth"].null_count()
     if plot is not None:
+        figure = Figure(figsize=(12, 4.2), layout="constrained")
+        overall, by_category = figure.subplots(1, 2)
+        plot_precision({"all categories": result}, overall)
+        plot_precision(result["categories"], by_category)
         with staged_file(plot) as file:
-            figure = plot_precision({"all categories": result, **result["categories"]})
             figure.savefig(file, format=Path(plot).suffix[1:].lower(), dpi=150)
     return result
 

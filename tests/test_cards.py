@@ -3,7 +3,7 @@ from pathlib import Path
 
 from huggingface_hub import ModelCard
 
-from hf_bootnre.cards import model_card
+from hf_bootnre.cards import model_card, with_scores
 
 
 def test_the_usage_example_runs(saved):
@@ -37,10 +37,14 @@ def test_a_card_is_filled_from_the_run(saved):
     assert "@inproceedings" in card.text
 
 
-def test_a_card_without_scores_claims_none(saved):
+def test_a_card_claims_no_score_until_some_are_added(saved):
     card = ModelCard(saved[0].card)
     assert card.data.eval_results is None
     assert "None was measured" in card.text
+    card = ModelCard(with_scores(with_scores(saved[0].card, {"auc": 0.5}, "dev"), {"auc": 0.25}, "test"))
+    assert [(each.dataset_name, each.metric_value) for each in card.data.eval_results] == [("test", 0.25), ("dev", 0.5)]
+    assert re.findall(r"`auc` \| (\S+)", card.text) == ["0.25", "0.5"]
+    assert "None was measured" not in card.text
 
 
 def test_a_card_shows_no_local_path(saved, tmp_path, monkeypatch):

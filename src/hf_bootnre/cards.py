@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import jinja2
-from huggingface_hub import EvalResult, ModelCardData
+from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
 from hf_bootnre.models.pretrained import PIPELINES, BootNREModel
 
@@ -32,27 +32,15 @@ def model_card(
     encoders: the Hub ids or folders that the model started from.
     settings: the recipe's values and the random seed.
     counts: the sizes of the training data, such as `{"sentences": 1864}`.
-    scores: what was measured on `scored_on`. Those that are plain numbers are shown, and go into `model-index`.
+    scores: what was measured on `scored_on`; see `with_scores`.
     """
     family = model.config.model_type
     task, _ = PIPELINES[family]
-    numbers = {
-        name: round(value, 4)
-        for name, value in (scores or {}).items()
-        if isinstance(value, int | float) and math.isfinite(value)
-    }
-    test_data = _without_path(scored_on or "held-out data")
-    test_id = re.sub(r"[^A-Za-z0-9_]+", "-", test_data).strip("-") or "unnamed"
     metadata = ModelCardData(
         library_name="transformers",
         tags=["hf-bootnre", task, "custom_code"],
         base_model=[str(encoder) for encoder in encoders if _is_hub_id(encoder)] or None,
         model_name=f"{family}-{recipe}",
-        eval_results=[
-            EvalResult(task, test_id, test_data, metric_type=name, metric_value=value)
-            for name, value in numbers.items()
-        ]
-        or None,
     )
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("hf_bootnre", "card_templates"),
@@ -61,7 +49,7 @@ def model_card(
         keep_trailing_newline=True,
     )
     environment.filters |= {"code": _as_code, "number": "{:,}".format}
-    return environment.get_template(f"{family}.md").render(
+    card = environment.get_template(f"{family}.md").render(
         metadata=metadata.to_yaml(),
         task=task,
         config=model.config,
@@ -71,10 +59,32 @@ def model_card(
         encoders=[encoder if _is_hub_id(encoder) else _without_path(encoder) for encoder in encoders],
         settings=dict(_flatten(settings or {})),
         counts=counts or {},
-        scores=numbers,
-        scored_on=test_data,
         versions=", ".join(f"{library} {version(library)}" for library in LIBRARIES),
     )
+    return with_scores(card, scores or {}, scored_on or "held-out data")
+
+
+def with_scores(card: str, scores: Mapping[str, object], scored_on: str | os.PathLike[str]) -> str:
+    """Add a measurement to one of our cards, above any earlier ones, as a table and as `model-index`.
+
+    scores: what an `evaluate` function returned, or a part of it. Only its plain numbers are used.
+    """
+    numbers = {
+        name: round(value, 4)
+        for name, value in scores.items()
+        if isinstance(value, int | float) and math.isfinite(value)
+    }
+    if not numbers:
+        return card
+    page, data = ModelCard(card), _without_path(scored_on)
+    task = next(task for task, _ in PIPELINES.values() if task in page.data["tags"])
+    data_id = re.sub(r"[^A-Za-z0-9_]+", "-", data).strip("-") or "unnamed"  # The Hub wants the shape of an id.
+    results = [EvalResult(task, data_id, data, name, value) for name, value in numbers.items()]
+    page.data["eval_results"] = results + (page.data["eval_results"] or [])
+    rows = "".join(f"| {_as_code(name)} | {value:,} |\n" for name, value in numbers.items())
+    section = f"## Scores\n\nMeasured on {_as_code(data)}.\n\n| Measure | Value |\n|---|---:|\n{rows}\n"
+    page.text = re.sub(r"(?m)^## Scores\n\n(None was measured.*\n\n)?", lambda _: section, page.text, count=1)
+    return page.content
 
 
 def _is_hub_id(source: object) -> bool:

@@ -1,11 +1,14 @@
+import json
+import runpy
 import shutil
+from pathlib import Path
 
 import polars as pl
 import pytest
 from datasets import load_dataset
-from huggingface_hub import HfFileSystem
+from huggingface_hub import HfFileSystem, ModelCard
 from stand_in_hub import READ_TOKEN, Repo
-from tiny_models import inputs, predict, task
+from tiny_models import Bags, Graphs, inputs, predict, task
 from transformers import AutoModel, pipeline
 
 from hf_bootnre.hub import check_token, push
@@ -158,3 +161,33 @@ def test_what_cannot_be_pushed_is_refused_before_a_repository_is_made(hub, saved
         with pytest.raises(InputError, match=message):
             push(place, "user/model")
     assert not hub.repos
+
+
+@pytest.mark.parametrize(
+    ("data", "model", "measure"),
+    [
+        ("--graph conll --graph-folder .", "bootstrapnet-conll-fast", "p@20"),
+        ("--bags toy bags.tsv bags.tsv", "bagre-toy-fast", "auc"),
+    ],
+    ids=["bootstrapnet", "bagre"],
+)
+def test_the_reference_script_trains_scores_and_pushes(hub, tiny_encoder, tmp_path, monkeypatch, data, model, measure):
+    graph, rows = Graphs.inputs[0], zip(Bags.inputs, Bags.truth, strict=True)
+    files = {
+        "training_data_with_labels_emboot.filtered.txt": [["-", *edge] for edge in graph["edges"]],
+        "entity_label_counts_emboot.filtered.txt": [["1", *row] for row in Graphs.truth.items()],
+        "SeedSet.conll.emnlp2017.json": [[json.dumps(graph["seeds"])]],
+        "bags.tsv": [[*[bag["head"], bag["tail"]] * 2, label, bag["sentences"][0], "###END###"] for bag, label in rows],
+    }
+    monkeypatch.chdir(tmp_path)
+    for name, lines in files.items():
+        Path(name).write_text("".join("\t".join(cells) + "\n" for cells in lines))
+    options = f"{data} --out out --cards cards --recipe fast"
+    monkeypatch.setattr("sys.argv", ["script", *options.split(), "--encoder", tiny_encoder, "--push", "user"])
+    runpy.run_path(Path(__file__).parents[1] / "scripts/reference_models.py")["main"]()
+
+    pushed = hub.repos[f"user/{model}"].files
+    assert pushed["README.md"] == Path(f"cards/{model}.md").read_bytes()
+    assert measure in {result.metric_type for result in ModelCard(pushed["README.md"].decode()).data.eval_results}
+    for private in [Bags.inputs[1]["sentences"][0], str(tmp_path), tiny_encoder]:
+        assert not [file for file, content in pushed.items() if private.encode() in content]

@@ -78,7 +78,8 @@ def test_auto_classes_and_pipeline_use_the_installed_code_without_asking(saved, 
     assert type(AutoConfig.from_pretrained(folder)) is type(model.config)
     assert type(AutoModel.from_pretrained(folder)) is type(model)
     assert AutoTokenizer.from_pretrained(folder)("Oslo is in Norway.") == model.tokenizer("Oslo is in Norway.")
-    assert pipeline(task(model), model=folder)(inputs(model)) == predict(model)
+    for trust in [None, True]:
+        assert pipeline(task(model), model=folder, trust_remote_code=trust)(inputs(model)) == predict(model)
 
 
 def test_the_package_never_trusts_remote_code_for_the_user():

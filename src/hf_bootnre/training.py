@@ -1,7 +1,8 @@
-"""What both trainers share: the accelerator, seeding, and checkpoints that survive a crash."""
+"""What both trainers share: recipes by name, the accelerator, seeding, and checkpoints that survive a crash."""
 
 import hashlib
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,15 @@ from accelerate import Accelerator
 
 from .messages import InputError, log
 from .output import cache_folder
+
+
+def choose_recipe[R](recipe: str | R, recipes: Mapping[str, R]) -> R:
+    """The recipe of that name, or the one given."""
+    if not isinstance(recipe, str):
+        return recipe
+    if recipe not in recipes:
+        raise InputError(f"There is no recipe {recipe!r}. Choose one of {', '.join(recipes)}.")
+    return recipes[recipe]
 
 
 def start_run(accelerator: Accelerator | None, seed: int) -> Accelerator:

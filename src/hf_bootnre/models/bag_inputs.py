@@ -127,11 +127,11 @@ def _tokenize(tokenizer: PreTrainedTokenizerBase, texts: list[str]) -> tuple[Ten
     """Packed token ids, and how many each text has. Each distinct word is tokenised once, which is far quicker."""
     numbers: defaultdict[str, int] = defaultdict(count().__next__)
     numbered: list[int] = []
-    word_ends = []
+    number, word_ends = numbers.__getitem__, []
     for text in texts:
-        numbered += map(numbers.__getitem__, text.split())
+        numbered += map(number, text.split())
         word_ends.append(len(numbered))
-    words = torch.from_numpy(np.array(numbered, np.int64))
+    words = torch.from_numpy(np.fromiter(numbered, np.int64, len(numbered)))
 
     backend = tokenizer.backend_tokenizer
     backend.no_truncation()

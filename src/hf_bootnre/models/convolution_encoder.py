@@ -130,7 +130,9 @@ class _PiecewiseMaximum(torch.autograd.Function):
         # The caller zeroes the output of empty pieces, so no gradient reaches their arbitrary winners.
         winners, *all_rows = context.saved_tensors
         tables = [gradient.new_zeros(shape) for shape in context.shapes]
+        filters = torch.arange(gradient.shape[1], device=gradient.device)
         for table, rows in zip(tables, all_rows, strict=True):
-            for slot in rows.T.contiguous():
-                table.scatter_add_(0, slot.index_select(0, winners.flatten()).view_as(winners), gradient)
+            for slot in (rows.T * len(filters)).contiguous():
+                cells = slot.index_select(0, winners.flatten()).view_as(winners).add_(filters)
+                table.view(-1).scatter_add_(0, cells.flatten(), gradient.flatten())  # Quickest in one dimension.
         return tables[0], None, tables[1], None, None

@@ -55,7 +55,9 @@ def _exact(text: str, name: str) -> list[Span]:
     spans, start = [], text.find(name) if name else -1
     while start >= 0:
         end = start + len(name)
-        if not (start and _SAME_WORD.match(text, start - 1)) and not _SAME_WORD.match(text, end - 1):
+        # Most names stand between spaces, which is quicker to see.
+        opens = not start or text[start - 1] == " " or not _SAME_WORD.match(text, start - 1)
+        if opens and (text[end : end + 1] == " " or not _SAME_WORD.match(text, end - 1)):
             spans.append((start, end))
         start = text.find(name, start + 1)
     return spans

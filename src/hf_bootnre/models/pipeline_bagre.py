@@ -8,10 +8,11 @@ import torch
 from torch import Tensor
 
 from .bag_inputs import PackedSentences, locate, pack_sentences
+from .configuration_bagre import NA
 from .pretrained import BootNREPipeline
 from .segments import segment_starts
 
-TOKENS_PER_PASS = {"transformer": 16_384, "cnn": 131_072, "pcnn": 131_072}
+TOKENS_PER_PASS = {"transformer": 16_384, "cnn": 32_768, "pcnn": 32_768}
 
 
 @torch.no_grad()
@@ -74,7 +75,11 @@ class BagRelationClassificationPipeline(BootNREPipeline):
         scores, places = outputs["scores"], outputs["places"]
         shares = (places >= 0) / (places + 1).bincount()[places + 1]
         weights = outputs["weights"][places] * shares[:, None]
-        labels = self.model.config.id2label
+        labels = self.model.config.labels
+        if self.model.config.multi_label and NA in labels and len(labels) > 1:
+            # Its own sigmoid would attend to any sentence that states nothing, however well another states a fact.
+            is_na = torch.tensor([label == NA for label in labels])
+            scores = scores.where(~is_na, 1 - scores[~is_na].max())
         return [
             {"label": labels[label], "score": float(scores[label]), "weights": weights[:, label].tolist()}
             for label in scores.argsort(descending=True, stable=True)[:top_k].tolist()

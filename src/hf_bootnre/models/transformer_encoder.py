@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from transformers import AutoModel
 
 from .configuration_bagre import BagREConfig
 from .segments import segment_starts, span_means
-from .text_features import token_states
+from .text_features import new_transformer, token_states
 
 DEFAULT_PIECES = ("head", "tail", "between", "passage")
 NEIGHBOURS = 3  # How many tokens count as just before or just after a name.
@@ -42,9 +41,7 @@ class TransformerEncoder(nn.Module):
 
     def __init__(self, config: BagREConfig):
         super().__init__()
-        self.transformer = AutoModel.from_config(config.encoder_config, trust_remote_code=False)
-        if hasattr(self.transformer, "pooler"):
-            self.transformer.pooler = None
+        self.transformer = new_transformer(config.encoder_config)
         self.pieces = config.pooled_pieces or DEFAULT_PIECES
         self.width = len(self.pieces) * self.transformer.config.hidden_size
 

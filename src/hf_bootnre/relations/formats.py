@@ -1,9 +1,10 @@
 """The formats of bag data, each read as the same flat records."""
 
+import operator
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import accumulate, chain, islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from hf_bootnre.corpus.sheets import HEADER_WITHIN_ROWS, column_key
 from hf_bootnre.corpus.tables import JSON_TYPES, WORKBOOK_TYPES, Table, stream_table
 from hf_bootnre.messages import InputError
 from hf_bootnre.models.bag_inputs import OFFSETS, locate
-from hf_bootnre.models.name_spans import PairSpans, check_span, find_pair
+from hf_bootnre.models.name_spans import PairSpans, Span, check_span, find_pair
 
 type Record = tuple[int, str, str, str, str, str, str, PairSpans | None]
 """Row, head id, tail id, head, tail, relation, text, and the names' characters if both occur. "" is a missing cell."""
@@ -96,7 +97,7 @@ def _lin(path: Path, name: str) -> Iterator[Record]:
 def _table(source: Table, name: str, labelled: bool) -> Iterator[Record]:
     required = ["head", "relation", "tail", "text"] if labelled else ["head", "tail", "text"]
     optional = [column for column in ("relation", "head_id", "tail_id", *OFFSETS) if column not in required]
-    rows = stream_table(source, required, optional, name=name)
+    rows = stream_table(source, required, optional, name=name, verbatim=["text"])
     return _nested(
         ((row, dict(zip(required + optional, cells, strict=True))) for row, cells in rows if any(cells)), name
     )
@@ -105,9 +106,10 @@ def _table(source: Table, name: str, labelled: bool) -> Iterator[Record]:
 def _nested(rows: Iterable[tuple[int, Any]], name: str) -> Iterator[Record]:
     for row, value in rows:
         try:
-            if not isinstance(value, Mapping):
+            if not isinstance(value, dict | Mapping):
                 raise ValueError(f"It is {value!r:.60}. Write one object for each sentence or bag.")
-            value = {column_key(key): item for key, item in value.items()} if "head" not in value else value
+            if "head" not in value and "h" not in value:
+                value = {column_key(key): item for key, item in value.items()}
             head_id, tail_id, head, tail, sentences = _opennre(value) if "h" in value else _pair(value)
             relations = value.get("anno_relation_list") or value.get("relations", value.get("relation"))
             if relations is None or isinstance(relations, str | int | float):
@@ -140,32 +142,35 @@ def _pair(row: Mapping[str, Any]) -> _Pair:
 def _opennre(row: Mapping[str, Any]) -> _Pair:
     tokens = row.get("token") if row.get("text") is None else None
     text = _whole(row["text"] if tokens is None else " ".join(tokens))
-    names, spans = [], []
-    for key in ("h", "t"):
-        if not isinstance(row[key], Mapping):
-            raise ValueError(f'{key} is {row[key]!r:.60}. Write it as {{"name": "Oslo", "pos": [0, 4]}}.')
-        if (place := row[key].get("pos")) is None:
-            names.append(_cell(row[key]["name"]))
-            continue
-        if len(place) != 2 or not all(hasattr(number, "__index__") for number in place):
-            raise ValueError(f"pos is {place!r:.60}. Give a start and an end, as whole numbers.")
-        start, end = map(int, place)
-        if tokens is not None:
-            if not 0 <= start < end <= len(tokens):
-                raise ValueError(f"pos is {place}, but there are {len(tokens)} tokens. With `token`, it counts tokens.")
-            starts = [0, *accumulate(len(token) + 1 for token in tokens)]
-            start, end = starts[start], starts[end] - 1
-        names.append(_cell(row[key].get("name")) or text[start:end])
-        check_span(text, names[-1], start, end)
-        spans.append((start, end))
-    located = spans[0] + spans[1] if len(spans) == 2 else find_pair(text, names[0], names[1])
-    return row["h"].get("id"), row["t"].get("id"), names[0], names[1], [(text, located)]
+    (head, head_span), (tail, tail_span) = _entity(row["h"], text, tokens), _entity(row["t"], text, tokens)
+    spans = head_span + tail_span if head_span and tail_span else find_pair(text, head, tail)
+    return row["h"].get("id"), row["t"].get("id"), head, tail, [(text, spans)]
+
+
+def _entity(entity: Any, text: str, tokens: list[str] | None) -> tuple[str, Span | None]:
+    if not isinstance(entity, dict):
+        raise ValueError(f'Found {entity!r:.60} where an object such as {{"name": "Oslo", "pos": [0, 4]}} belongs.')
+    if (place := entity.get("pos")) is None:
+        return _cell(entity["name"]), None
+    try:
+        start, end = map(operator.index, place)
+    except TypeError, ValueError:
+        raise ValueError(f"pos is {place!r:.60}. Give a start and an end, as whole numbers.") from None
+    if tokens is not None:
+        if not 0 <= start < end <= len(tokens):
+            raise ValueError(f"pos is {place}, but there are {len(tokens)} tokens. With `token`, it counts tokens.")
+        start, end = sum(map(len, tokens[:start])) + start, sum(map(len, tokens[:end])) + end - 1
+    name = _cell(entity.get("name")) or text[start:end]
+    check_span(text, name, start, end)
+    return name, (start, end)
 
 
 def _cell(value: object) -> str:
+    if type(value) is str:
+        return _whole(value.strip())
     if isinstance(value, list | dict):
         raise ValueError(f"Found {value!r:.60} where one name or label belongs.")
-    return "" if value is None or value != value else _whole(str(value).strip())
+    return "" if value is None or value != value else str(value)
 
 
 def _whole(text: str) -> str:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import torch
@@ -15,6 +15,7 @@ from hf_bootnre.models.pipeline_bagre import match_sentences
 from hf_bootnre.models.segments import segment_index, segment_ranges, segment_starts
 
 from .bags import Bags, report_skipped
+from .recipes import Recipe
 
 type ModelSource = BagREForRelationClassification | str | os.PathLike[str]
 
@@ -103,16 +104,27 @@ class PackedBags:
 
 
 class TrainingBags:
-    """Bags and their labels, as `fit` takes them. Each epoch has its own sample of a large bag's sentences."""
+    """Bags and their labels, as `fit` takes them. Each epoch has its own sample of sentences and hides other words.
 
-    def __init__(self, bags: PackedBags, labels: Tensor, max_sentences: int):
-        self.bags, self.labels, self.max_sentences = bags, labels, max_sentences
+    Both are drawn once an epoch, so a bag reads the same whichever process gets it.
+    """
+
+    def __init__(self, bags: PackedBags, labels: Tensor, recipe: Recipe, hidden_word: int):
+        self.bags, self.labels, self.recipe, self.hidden_word = bags, labels, recipe, hidden_word
         self.set_epoch(0)
 
     def set_epoch(self, epoch: int) -> None:
-        """Draw the samples."""
-        self.sample = self.bags.sample(self.max_sentences)
+        """Draw the sentences and the hidden words."""
+        self.sample, self.sentences = self.bags.sample(self.recipe.max_sentences), self.bags.sentences
         self.starts = segment_starts(self.sample.sizes)
+        if self.recipe.word_dropout:
+            ids, members = self.sentences.ids, self.sample.members
+            hidden = torch.rand(len(ids)) < self.recipe.word_dropout
+            # The edges of sentences and of names stay: that is where the special tokens and the markers are.
+            spans, ends = self.sentences.spans[members], self.sentences.sizes[members, None]
+            edges = torch.cat([0 * ends, spans[:, ::2].minimum(ends - 1), (spans[:, 1::2] - 1).relu(), ends - 1], 1)
+            hidden[self.sentences.starts[members, None] + edges] = False
+            self.sentences = replace(self.sentences, ids=ids.masked_fill(hidden, self.hidden_word))
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -120,4 +132,4 @@ class TrainingBags:
     def __getitem__(self, bags: Tensor) -> dict[str, Tensor]:
         sizes = self.sample.sizes[bags]
         members = self.sample.members[segment_ranges(self.starts[bags], sizes)]
-        return self.bags.sentences.select(members) | {"bag_sizes": sizes, "labels": self.labels[bags]}
+        return self.sentences.select(members) | {"bag_sizes": sizes, "labels": self.labels[bags]}

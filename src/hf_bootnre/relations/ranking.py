@@ -1,13 +1,15 @@
 """Held-out evaluation: all candidate facts in one ranking, and the precision and recall along it."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 CUT_OFFS = (100, 200, 300)
 TOP = 2000
+CURVE_POINTS = 100
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,14 @@ class Ranking:
         last = np.flatnonzero(np.diff(scores, append=-np.inf))
         return scores[last], self.found[last] / (last + 1), self.found[last] / max(self.n_facts, 1)
 
+    def points(self) -> dict[str, list[float]]:
+        """The curve where its recall first reaches each hundredth of its last value."""
+        scores, precision, recall = self.curve()
+        targets = np.linspace(0, recall[-1], CURVE_POINTS + 1)[1:] if len(recall) else []
+        kept = np.unique(recall.searchsorted(targets))
+        columns = {"score": scores, "precision": precision, "recall": recall}
+        return {name: column[kept].astype(float).round(4).tolist() for name, column in columns.items()}
+
     def auc(self, top: int | None = None) -> float:
         """The area under the curve, as average precision."""
         _, precision, recall = self.curve(top)
@@ -55,3 +65,20 @@ class Ranking:
         """All the numbers above."""
         areas = {"auc": self.auc(), f"auc@{TOP}": self.auc(TOP)}
         return areas | self.precisions() | self.best_f1() | {"facts": self.n_facts}
+
+
+def report(
+    scores: np.ndarray, truth: np.ndarray, relations: Sequence[str], n_facts: Mapping[str, int]
+) -> dict[str, Any]:
+    """The summary of one ranking of everything, with its `curve`, and of each of the `relations` on its own.
+
+    scores, truth: `(n_bags, n_relations)`, without NA.
+    n_facts: How many facts each relation has. Those that have no score, for any reason, count as missed.
+    """
+    ranking = Ranking.of(scores, truth, sum(n_facts.values()))
+    table = {}
+    for relation, count in sorted(n_facts.items()):
+        column = [index for index, name in enumerate(relations) if name == relation]
+        own = Ranking.of(scores[:, column], truth[:, column], count)
+        table[relation] = {"facts": count, "auc": own.auc(), **own.best_f1()}
+    return ranking.summary() | {"relations": table, "curve": ranking.points()}

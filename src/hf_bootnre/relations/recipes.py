@@ -4,26 +4,28 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from hf_bootnre.messages import InputError
-
 
 @dataclass(frozen=True)
 class Recipe:
     """How to make and train a model. Change one with `dataclasses.replace(RECIPES[name], ...)`.
 
     features: `transformer`; `static` for its input embeddings alone; `words` for GloVe or word2vec.
+    encoder_layers: How many of the transformer's first layers are kept; all by default.
     model: Settings of `BagREConfig`.
     schedule: `linear` warms up for a tenth of a stage and falls to 0; `thirds` falls to a tenth after each third.
     encoder_learning_rate: For the layers of a transformer.
     epochs, min_steps: A stage runs `epochs` passes, or more if a small file would give fewer than `min_steps` steps.
     batch_size: Bags in each step, over all processes and accumulated passes together.
     max_sentences: A larger bag gives a new sample of this size in each epoch. Prediction reads all sentences.
+    word_dropout: The share of tokens that each epoch hides.
+    average_weights: Whether an epoch's checkpoint is the mean of the weights over its steps.
     group_*: The same for the second stage, which a model with `group_size` above 1 has. Its batches count groups.
     held_out: The share of pairs that is kept from training, to choose the checkpoint.
     """
 
     name: str = "custom"
     features: Literal["transformer", "static", "words"] = "transformer"
+    encoder_layers: int | None = None
     model: Mapping[str, Any] = field(default_factory=dict)
     optimizer: Literal["adamw", "sgd"] = "adamw"
     schedule: Literal["linear", "thirds"] = "linear"
@@ -35,6 +37,8 @@ class Recipe:
     min_steps: int = 0
     batch_size: int = 16
     max_sentences: int = 500
+    word_dropout: float = 0.0
+    average_weights: bool = False
     group_epochs: int = 6
     group_learning_rate: float = 1e-3
     group_batch_size: int = 10
@@ -71,12 +75,15 @@ _DEFAULT = Recipe(
         "sentence_encoder": "transformer",
         "trained_layers": 6,
         "entity_markers": True,
-        "context": 40,
+        "context": 24,
         "multi_label": True,
-        "dropout": 0.1,
+        "dropout": 0.0,
     },
+    epochs=4,
     min_steps=60,
     max_sentences=4,
+    word_dropout=0.1,
+    average_weights=True,
 )
 _FAST = Recipe(
     name="fast",
@@ -88,12 +95,3 @@ _FAST = Recipe(
     max_sentences=16,
 )
 RECIPES = {recipe.name: recipe for recipe in [_DEFAULT, _FAST, replace(_VARIANTS[-1], name="paper"), *_VARIANTS]}
-
-
-def get_recipe(recipe: str | Recipe) -> Recipe:
-    """The recipe of that name, or the one given."""
-    if isinstance(recipe, Recipe):
-        return recipe
-    if recipe not in RECIPES:
-        raise InputError(f"There is no recipe {recipe!r}. Choose one of {', '.join(RECIPES)}.")
-    return RECIPES[recipe]

@@ -20,13 +20,13 @@ from hf_bootnre.messages import InputError, log
 from hf_bootnre.models.configuration_bagre import NA
 from hf_bootnre.models.modeling_bagre import BagREForRelationClassification
 from hf_bootnre.output import check_output, staged_folder
-from hf_bootnre.training import Checkpoint, start_run
+from hf_bootnre.training import Checkpoint, choose_recipe, start_run
 
 from .bags import Bags, read_bags
 from .loaders import resolve
 from .packed_bags import ModelSource, PackedBags, TrainingBags, load_model
 from .ranking import Ranking
-from .recipes import RECIPES, Recipe, get_recipe
+from .recipes import RECIPES, Recipe
 from .trainer import fit, new_model, uses_word_vectors
 
 MIN_HELD_OUT, MAX_HELD_OUT = 20, 5000  # Fewer pairs would choose a checkpoint by chance; more would only cost time.
@@ -63,7 +63,7 @@ def train(
     resume: Go on from the last whole epoch of an interrupted run with the same arguments.
     push_to_hub: A repository to upload the model to, privately.
     """
-    started, recipe = time.perf_counter(), get_recipe(recipe)
+    started, recipe = time.perf_counter(), choose_recipe(recipe, RECIPES)
     if epochs is not None and epochs < 1:
         raise InputError(f"--epochs must be at least 1, not {epochs}.")
     accelerator = start_run(accelerator, seed)
@@ -89,6 +89,9 @@ def train(
     held_out = _hold_out(truth, is_fact, recipe.held_out, seed)
     notes = _notes(model.config.labels, truth, held_out)
     examples = _examples(model, packed, truth, ~held_out, recipe)
+    if model.config.multi_label and init_from is None:
+        # Starting each sigmoid at its relation's share spares a short run from having to learn how rare that is.
+        model.relations.bias.data[:] = ((examples.labels.sum(0) + 1) / (len(examples) + 2)).logit()
     # Sampled once, so that one huge bag cannot dominate the cost of every epoch.
     checked = packed.select(held_out.nonzero()[:, 0]).sample(8 * recipe.max_sentences)
 
@@ -179,10 +182,11 @@ def _examples(
     model: BagREForRelationClassification, packed: PackedBags, truth: Tensor, trains: Tensor, recipe: Recipe
 ) -> TrainingBags:
     if model.config.multi_label:
-        return TrainingBags(packed.select(trains.nonzero()[:, 0]), truth[trains], recipe.max_sentences)
-    # A softmax takes one label at a time, so a pair with two relations is two bags.
-    bags, labels = (truth & trains[:, None]).nonzero().unbind(1)
-    return TrainingBags(packed.select(bags), labels, recipe.max_sentences)
+        bags, labels = trains.nonzero()[:, 0], truth[trains]
+    else:  # A softmax takes one label at a time, so a pair with two relations is two bags.
+        bags, labels = (truth & trains[:, None]).nonzero().unbind(1)
+    tokenizer: Any = model.tokenizer
+    return TrainingBags(packed.select(bags), labels, recipe, tokenizer.mask_token_id or tokenizer.unk_token_id or 0)
 
 
 def _notes(labels: list[str], truth: Tensor, held_out: Tensor) -> list[str]:

@@ -1,7 +1,7 @@
 """Making a bag model from a recipe, and the loop that trains it on any source of bags."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -53,7 +53,7 @@ def new_model(
     }
     settings |= {"recipe": recipe.name, **recipe.model}
     if recipe.features == "transformer":
-        tokenizer, transformer = load_encoder(encoder or DEFAULT_ENCODER)
+        tokenizer, transformer = load_encoder(encoder or DEFAULT_ENCODER, recipe.encoder_layers)
         model = BagREForRelationClassification(BagREConfig(**settings, encoder_config=transformer.config))
         model.encoder.transformer.load_state_dict(transformer.state_dict())
     else:
@@ -102,7 +102,7 @@ def fit(
     prepared, optimizer = accelerator.prepare(model, optimizer)
     trained = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
 
-    history, best = History(), None
+    history, best = History(), {}
     if saved := checkpoint.load() if checkpoint else None:
         history, best = History(**saved["history"]), saved["best"]
         model.load_state_dict(saved["weights"], strict=False)
@@ -123,27 +123,22 @@ def fit(
                 bags.set_epoch(epoch)
             batches = draw_batches()
             reseed(seed, stage, epoch, accelerator.process_index)
-            prepared.train()
-            totals = torch.zeros(2, dtype=torch.float64)
+            rates = [rate * _schedule(recipe, (epoch - 1) * n_steps + n, n_epochs * n_steps) for n in range(n_steps)]
             shown = progress(batches, f"Epoch {epoch} of {n_epochs}") if accelerator.is_main_process else batches
-            for step, batch in enumerate(shown, (epoch - 1) * n_steps):
-                for group in optimizer.param_groups:
-                    group["lr"] = group["peak"] * rate * _schedule(recipe, step, n_epochs * n_steps)
-                totals += _accumulate_gradients(prepared, bags, batch, accelerator)
-                accelerator.clip_grad_norm_(trained.values(), recipe.max_gradient_norm)
-                optimizer.step()
-                optimizer.zero_grad()
+            steps = zip(shown, rates, strict=True)
+            totals, candidate = _run_epoch(prepared.train(), trained, optimizer, bags, steps, recipe, accelerator)
 
+            latest = {name: weight.detach().clone() for name, weight in trained.items()}
+            candidate = candidate or latest
+            model.load_state_dict(candidate, strict=False)
             prepared.eval()
             row = _close_epoch(history, stage, epoch, n_steps, totals, validate, accelerator)
             # Of equal scores the later wins: it has learnt from the same data for longer.
             if epoch == 1 or row.get("held_out", 0) >= history.chosen.get("held_out", 0):
-                history.chosen = row
-                best = {name: weight.detach().clone() for name, weight in trained.items()} if validate else None
-            if epoch == n_epochs and best:
-                model.load_state_dict(best, strict=False)
+                history.chosen, best = row, candidate
+            weights = best if epoch == n_epochs else latest
+            model.load_state_dict(weights, strict=False)
             if checkpoint:
-                weights = {name: weight.detach() for name, weight in trained.items()}
                 checkpoint.save(history=asdict(history), best=best, weights=weights, optimizer=optimizer.state_dict())
 
     accelerator.unwrap_model(prepared, keep_fp32_wrapper=False).eval()
@@ -170,6 +165,30 @@ def _schedule(recipe: Recipe, step: int, n_steps: int) -> float:
     if recipe.schedule == "thirds":
         return 0.1 ** (3 * step // n_steps)
     return min((step + 1) / math.ceil(n_steps / 10), (n_steps - step) / (0.9 * n_steps), 1)
+
+
+def _run_epoch(
+    model: Any,
+    trained: Mapping[str, Tensor],
+    optimizer: torch.optim.Optimizer,
+    bags: BagSource,
+    steps: Iterable[tuple[Batch, float]],
+    recipe: Recipe,
+    accelerator: Accelerator,
+) -> tuple[Tensor, dict[str, Tensor]]:
+    """Take each step at its share of the peak learning rates. Returns the totals, and the mean weights if asked for."""
+    totals = torch.zeros(2, dtype=torch.float64)
+    means = {name: torch.zeros_like(weight) for name, weight in trained.items()} if recipe.average_weights else {}
+    for count, (batch, rate) in enumerate(steps, 1):
+        for group in optimizer.param_groups:
+            group["lr"] = group["peak"] * rate
+        totals += _accumulate_gradients(model, bags, batch, accelerator)
+        accelerator.clip_grad_norm_(list(trained.values()), recipe.max_gradient_norm)
+        optimizer.step()
+        optimizer.zero_grad()
+        for name, mean in means.items():
+            mean.lerp_(trained[name].detach(), 1 / count)
+    return totals, means
 
 
 def _accumulate_gradients(model: Any, bags: BagSource, batch: Batch, accelerator: Accelerator) -> Tensor:

@@ -152,6 +152,7 @@ def main() -> None:
             lambda: train(train_file, folder / "model", recipe=recipe, epochs=options.epochs, init_from=model)
         )
         ours = {"train": result.summary["sentences_seen"] / seconds}
+        predict(model, [("a", "b", "a b")], facts)  # Start-up: the libraries' first use.
         ours["predict"] = n_test / timed(lambda: predict(model, test_file, facts))[1]
         batches = baseline.batches(train_file, training=True)
         theirs = {"train": n_train / timed(lambda: train_baseline(baseline, batches))[1]}

@@ -39,13 +39,13 @@ class Recipe:
     pretraining: tuple[int, int] = (30, 20)
     rounds: int = 6
     per_round: tuple[int, int] = (30, 20)
-    learning_rates: tuple[float, float, float] = (1e-3, 3e-3, 1e-3)  # Of the encoder, the classifier and the decoder.
+    learning_rates: tuple[float, float, float] = (2e-5, 1e-2, 2e-3)  # Of the encoder, the classifier and the decoder.
     weight_decay: float = 0.0
     teaching: int = 200
     pick_weight: float = 1.0
     graph_weight: float = 0.0
-    noise: float = 1.0
-    unlabelled_weight: float = 0.1
+    noise: float = 0.5
+    unlabelled_weight: float = 0.02
     negative_weight: float = 0.1
     batch_size: int = 256
     fanout: int = 4
@@ -54,7 +54,7 @@ class Recipe:
     probes: int = 128
 
 
-_RESIDUAL = {"num_layers": 1, "residual": True, "scale": 12, "background": True, "min_score": 0.3}
+_RESIDUAL = {"num_layers": 1, "residual": True, "scale": 6, "background": True, "min_score": 0.3}
 RECIPES = {
     recipe.name: recipe
     for recipe in [

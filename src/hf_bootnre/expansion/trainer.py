@@ -65,7 +65,7 @@ def new_model(
     config = BootstrapNetConfig(**settings)
     with torch.device("meta"):
         widths = NodeFeatures(config).widths
-    config.hidden_size = sum(map(min, widths, recipe.block_sizes or widths)) + config.entity_numbers
+    config.hidden_size = sum(map(min, widths, recipe.block_sizes or widths, strict=True)) + config.entity_numbers
     model = BootstrapNetForSetExpansion(config)
     for name, state in weights.items():
         getattr(model.features, name).load_state_dict(state)
@@ -209,7 +209,8 @@ class _Run:
         barred = None if guidance.barred is None else guidance.barred[kept]
         optimizer, total = self.optimizers["decoder_optimizer"], 0.0
         for _ in range(n_steps):
-            probes = torch.randint(len(kept), (self.recipe.probes,), device=vectors.device)
+            n_probes = self.recipe.probes
+            probes = torch.randint(len(kept), (n_probes,), device=vectors.device) if n_probes else None
             loss = self.model.decode(vectors, seeds, guidance.quotas, barred, targets, probes, background).loss
             loss.backward()
             optimizer.step()

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from tokenizers import Tokenizer, models
 from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
@@ -133,19 +134,29 @@ def _tokenize(tokenizer: PreTrainedTokenizerBase, texts: list[str]) -> tuple[Ten
         word_ends.append(len(numbered))
     words = torch.from_numpy(np.fromiter(numbered, np.int64, len(numbered)))
 
-    backend = tokenizer.backend_tokenizer
+    ids, word_starts, word_sizes = _tokenize_words(tokenizer.backend_tokenizer, list(numbers))
+    sizes = word_sizes.index_select(0, words)
+    token_ends = torch.cat([sizes.new_zeros(1), sizes.cumsum(0)])[torch.from_numpy(np.array([0, *word_ends]))]
+    return ids.index_select(0, segment_ranges(word_starts.index_select(0, words), sizes)), token_ends.diff()
+
+
+def _tokenize_words(backend: Tokenizer, words: list[str]) -> tuple[Tensor, Tensor, Tensor]:
+    """Token ids, and where each word's tokens start among them and how many they are."""
+    # These two kinds of tokenizer leave a plain word whole if they have it, and a look-up is ten times as quick.
+    is_direct = isinstance(backend.model, models.WordLevel | models.WordPiece)
+    plain = (is_direct and word.isascii() and word.isalpha() and word.islower() for word in words)
+    known = [backend.token_to_id(word) if is_plain else None for word, is_plain in zip(words, plain, strict=True)]
+    others = [index for index, token in enumerate(known) if token is None]
+
     backend.no_truncation()
     backend.no_padding()
     # The space tells tokenizers such as RoBERTa's that a word starts here.
-    encoding = backend.encode([f" {word}" for word in numbers], is_pretokenized=True, add_special_tokens=False)
-    ids = torch.from_numpy(np.array(encoding.ids, np.int32))
-    owners = torch.from_numpy(np.array(encoding.word_ids, np.int64))
-    word_sizes = owners.bincount(minlength=len(numbers))
-
-    sizes = word_sizes.index_select(0, words)
-    token_ends = torch.cat([sizes.new_zeros(1), sizes.cumsum(0)])[torch.tensor([0, *word_ends])]
-    places = segment_ranges(segment_starts(word_sizes).index_select(0, words), sizes)
-    return ids.index_select(0, places), token_ends.diff()
+    encoding = backend.encode([f" {words[index]}" for index in others], is_pretokenized=True, add_special_tokens=False)
+    counts = np.bincount(np.array(encoding.word_ids, np.int64), minlength=len(others))
+    starts, sizes = np.arange(len(words)), np.ones(len(words), np.int64)
+    starts[others], sizes[others] = len(words) + counts.cumsum() - counts, counts
+    ids = np.array([token or 0 for token in known] + encoding.ids, np.int32)
+    return torch.from_numpy(ids), torch.from_numpy(starts), torch.from_numpy(sizes)
 
 
 def _special_tokens(tokenizer: PreTrainedTokenizerBase) -> tuple[list[int], list[int]]:

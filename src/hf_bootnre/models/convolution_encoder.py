@@ -47,11 +47,12 @@ class ConvolutionEncoder(nn.Module):
         )
         piece_sizes = self._piece_sizes(sentence_sizes, spans).flatten()
         with torch.autocast(input_ids.device.type, enabled=False):  # Rounding would make ties of the maxima.
-            highest = _PiecewiseMaximum.apply(
-                *self._look_up_words(word_filters, input_ids, sentence_sizes),
-                *self._look_up_distances(distance_filters, sentence_sizes, spans),
-                piece_sizes,
-            )
+            words, word_rows = self._look_up_words(input_ids, sentence_sizes)
+            distances, distance_rows = self._look_up_distances(distance_filters, sentence_sizes, spans)
+            rows = torch.stack([*word_rows, *(row + WINDOW * len(words) for row in distance_rows)], 1)
+            word_filters = word_filters.permute(1, 2, 0).flatten(1)
+            trains = torch.is_grad_enabled()
+            highest = _PiecewiseMaximum.apply(words, word_filters, distances, rows, piece_sizes, trains)
         pooled = (highest + self.convolution.bias).tanh() * (piece_sizes > 0)[:, None]
         return pooled.view(len(sentence_sizes), self.width)
 
@@ -62,17 +63,21 @@ class ConvolutionEncoder(nn.Module):
         first = second.where(spans[:, ::2].amax(1) < first, first)  # Names that overlap stay in one piece.
         return torch.stack([first, second - first, sentence_sizes - second], 1)
 
-    def _look_up_words(self, filters: Tensor, input_ids: Tensor, sentence_sizes: Tensor) -> tuple[Tensor, Tensor]:
-        """A table, `(n_rows, n_filters)`, and each token's three rows in it, `(n_tokens, 3)`."""
-        distinct, words = input_ids.unique(return_inverse=True)
-        vectors = functional.pad(self.words(distinct), (0, 0, 0, 1))
-        table = (vectors @ filters.permute(1, 2, 0).flatten(1)).view(-1, self.num_filters)
-        before, after, ends = words.roll(1), words.roll(-1), sentence_sizes.cumsum(0)
-        before[ends - sentence_sizes] = after[ends - 1] = len(distinct)
-        return table, torch.stack([before * WINDOW, words * WINDOW + 1, after * WINDOW + 2], 1)
+    def _look_up_words(self, input_ids: Tensor, sentence_sizes: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """The distinct words' vectors, and for each slot each token's row, `(n_tokens,)`, in their projections."""
+        present = torch.zeros_like(self.words.weight[:, 0], dtype=torch.bool).index_fill_(0, input_ids, True)
+        distinct = present.nonzero()[:, 0]  # Quicker than the sort in `unique`.
+        places = torch.empty_like(present, dtype=torch.long)
+        places[distinct] = WINDOW * torch.arange(len(distinct), device=distinct.device)
+        rows = places.index_select(0, input_ids)
+        before, after, ends = rows.roll(1), rows.roll(-1), sentence_sizes.cumsum(0)
+        before[ends - sentence_sizes] = after[ends - 1] = WINDOW * len(distinct)
+        return functional.pad(self.words(distinct), (0, 0, 0, 1)), [before, rows + 1, after + 2]
 
-    def _look_up_distances(self, filters: list[Tensor], sentence_sizes: Tensor, spans: Tensor) -> tuple[Tensor, Tensor]:
-        """A table, `(n_rows, n_filters)`, and each token's rows in it for the head and the tail, `(n_tokens, 2)`."""
+    def _look_up_distances(
+        self, filters: list[Tensor], sentence_sizes: Tensor, spans: Tensor
+    ) -> tuple[Tensor, list[Tensor]]:
+        """A table, `(n_rows, n_filters)`, and each token's row in it, `(n_tokens,)`, for the head and for the tail."""
         reach, device = self.max_distance + 1, spans.device
         # Outside a name, a token's distance gives its neighbours'. Within, it may be its first token, its last or both.
         outside = torch.arange(-reach, reach + 1, device=device)[:, None] + torch.arange(-1, 2, device=device)
@@ -90,49 +95,55 @@ class ConvolutionEncoder(nn.Module):
             distance = to_first.clamp(-reach, 0) + to_last.clamp(0, reach)
             row = (distance + reach).where(distance != 0, len(outside) + (to_first == 0) + 2 * (to_last == 0))
             rows.append(row + name * len(windows))
-        return torch.cat(tables), torch.stack(rows, 1)
+        return torch.cat(tables), rows
 
 
 class _PiecewiseMaximum(torch.autograd.Function):
-    """Sum each token's rows of two tables, and take the maximum over each piece, `(n_pieces, n_filters)`."""
+    """Sum each token's five `rows` of a table, and take the maximum over each piece, `(n_pieces, n_filters)`.
+
+    The table holds `words @ filters`, three rows a word, and then `distances`.
+    """
 
     @staticmethod
     def forward(
-        context: Any, words: Tensor, word_rows: Tensor, distances: Tensor, distance_rows: Tensor, sizes: Tensor
+        context: Any, words: Tensor, filters: Tensor, distances: Tensor, rows: Tensor, sizes: Tensor, trains: bool
     ) -> Tensor:
-        trains = any(context.needs_input_grad)
-        highest = words.new_zeros(len(sizes), words.shape[1])
+        n_word_rows, n_filters = WINDOW * len(words), distances.shape[1]
+        table = words.new_empty(n_word_rows + len(distances), n_filters)
+        torch.mm(words, filters, out=table[:n_word_rows].view(len(words), -1))
+        table[n_word_rows:] = distances
+
+        highest = table.new_zeros(len(sizes), n_filters)
         winners = torch.zeros_like(highest, dtype=torch.long) if trains else None
-        piece_of_token, starts = segment_index(sizes), segment_starts(sizes)
-        passes = starts // TOKENS_PER_PASS.get(words.device.type, 2**18)
+        piece_of_token = segment_index(sizes)
+        passes = segment_starts(sizes) // TOKENS_PER_PASS.get(table.device.type, 2**18)
         first_piece = first_token = 0
         for pass_sizes in sizes.split(passes.unique_consecutive(return_counts=True)[1].tolist()):
             pieces = slice(first_piece, first_piece := first_piece + len(pass_sizes))
             tokens = slice(first_token, first_token := first_token + int(pass_sizes.sum()))
-            outputs = functional.embedding_bag(word_rows[tokens], words.detach(), mode="sum")
-            outputs += functional.embedding_bag(distance_rows[tokens], distances.detach(), mode="sum")
+            outputs = functional.embedding_bag(rows[tokens], table, mode="sum")
             piece = piece_of_token[tokens] - pieces.start
             spread = piece[:, None].expand_as(outputs)
             highest[pieces].scatter_reduce_(0, spread, outputs, "amax", include_self=False)
             if winners is not None:
                 # torch's arg-max kernels are not vectorised, so take the maximum of the winners' places instead.
-                places = torch.arange(len(outputs), dtype=outputs.dtype, device=outputs.device)
-                outputs.eq_(highest[pieces].index_select(0, piece)).mul_(places[:, None])
-                winners[pieces] = torch.zeros_like(highest[pieces]).scatter_reduce_(0, spread, outputs, "amax")
+                places = torch.arange(len(outputs), dtype=torch.float32, device=outputs.device)
+                marks = outputs.eq_(highest[pieces].index_select(0, piece)).float().mul_(places[:, None])
+                winners[pieces] = marks.new_zeros(len(pass_sizes), n_filters).scatter_reduce_(0, spread, marks, "amax")
                 winners[pieces] += tokens.start
         if winners is not None:
-            context.save_for_backward(winners.clamp_(max=len(word_rows) - 1), word_rows, distance_rows)
-            context.shapes = words.shape, distances.shape
+            context.save_for_backward(words, filters, rows, winners.clamp_(max=len(rows) - 1))
+            context.table_shape = table.shape
         return highest
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, Tensor, None, None]:
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         # The caller zeroes the output of empty pieces, so no gradient reaches their arbitrary winners.
-        winners, *all_rows = context.saved_tensors
-        tables = [gradient.new_zeros(shape) for shape in context.shapes]
-        filters = torch.arange(gradient.shape[1], device=gradient.device)
-        for table, rows in zip(tables, all_rows, strict=True):
-            for slot in (rows.T * len(filters)).contiguous():
-                cells = slot.index_select(0, winners.flatten()).view_as(winners).add_(filters)
-                table.view(-1).scatter_add_(0, cells.flatten(), gradient.flatten())  # Quickest in one dimension.
-        return tables[0], None, tables[1], None, None
+        words, filters, rows, winners = context.saved_tensors
+        table, columns = gradient.new_zeros(context.table_shape), torch.arange(gradient.shape[1], device=rows.device)
+        for slot in (rows.T * len(columns)).contiguous():
+            cells = slot.index_select(0, winners.flatten()).view_as(winners).add_(columns)
+            table.view(-1).scatter_add_(0, cells.flatten(), gradient.flatten())  # Quickest in one dimension.
+        projections, distances = table[: WINDOW * len(words)].view(len(words), -1), table[WINDOW * len(words) :]
+        for_words = projections @ filters.T if context.needs_input_grad[0] else None
+        return for_words, words.T @ projections, distances, None, None, None

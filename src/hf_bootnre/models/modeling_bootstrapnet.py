@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -28,7 +29,7 @@ class BootstrapNetOutput(ModelOutput):
     """What was picked, iteration after iteration, and in each category after category, best first.
 
     loss: Eq. 10 as a mean, if targets were given.
-    entities, categories, iterations, scores: `(n_picks,)`. Iterations count from 1, and scores are probabilities.
+    entities, categories, iterations, scores: `(n_picks,)`. Iterations count from 1, and scores run from 0 to 1.
     states: `(n_categories, width)` after the last iteration, with one more row if there is a background.
     """
 
@@ -38,6 +39,10 @@ class BootstrapNetOutput(ModelOutput):
     iterations: Tensor | None = None
     scores: Tensor | None = None
     states: Tensor | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields that are present, as numpy arrays."""
+        return {name: value.detach().cpu().numpy() for name, value in self.items()}
 
 
 def plan_quotas(n_entities: int, iterations: int | None = None, per_iteration: int | None = None) -> list[int]:
@@ -153,7 +158,7 @@ class BootstrapNetForSetExpansion(BootNREModel):
         seeds: `(n_entities,)`, a category from 0 up, each at least once, or -1.
         barred: `(n_entities, n_categories)`, true where an entity must not be picked for a category.
         targets: `(n_entities, n_states)`, the teacher's probabilities.
-        probes: `(n_probes,)`, entities that count in the loss of every iteration, beside those picked.
+        probes: `(n_probes,)`, entities that count in every iteration's loss beside its picks; else the seeds do.
         centre: `(1, width)`, the mean of all the graph's vectors, if `vectors` are only some. It seeds the background.
         """
         n_categories = int(seeds.max()) + 1
@@ -169,7 +174,8 @@ class BootstrapNetForSetExpansion(BootNREModel):
             picked, categories, scores = self._pick(vectors, states, free, barred, quota)
             picks.append((picked, categories, torch.full_like(picked, iteration), scores))
             if targets is not None:
-                judged = picked if probes is None else torch.cat([picked, probes])
+                # Without the seeds, nothing would pull a category back once all its picks are wrong.
+                judged = torch.cat([picked, given] if probes is None else [picked, probes])
                 losses.append(-(targets[judged] * self.classify(vectors[judged], states)).sum(1))
             if not len(picked):
                 break
@@ -188,15 +194,16 @@ class BootstrapNetForSetExpansion(BootNREModel):
     def _pick(
         self, vectors: Tensor, states: Tensor, free: Tensor, barred: Tensor | None, quota: int
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """Give each free entity its likeliest category, and return each category's best: entities, categories, scores."""
+        """Give each free entity its likeliest category, and return the best as entities, categories and scores."""
         n_categories = len(states) - self.config.background
-        if len(states) == 1:  # A lone category has all the probability, so closeness decides.
-            scores = 0.5 + 0.5 * functional.normalize(states, dim=1) @ vectors.T
-        else:
+        if self.config.scale and len(states) > 1:
             scores = self.classify(vectors, states).T[:n_categories].exp()
+        else:  # Eq. 6's shares would favour what is far from the other categories over what is near to this one.
+            scores = 0.5 + 0.5 * functional.normalize(states[:n_categories], dim=1) @ vectors.T
         if barred is not None:
             scores = scores.masked_fill(barred.T, -1)
-        scores = scores.where(free & (scores == scores.amax(0)) & ((scores == scores.amax(0)).sum(0) == 1), -1)
-        best, entities = scores.topk(min(quota, len(vectors)), dim=1)
+        best, categories = scores.max(0)
+        own = free & (categories == torch.arange(n_categories, device=free.device)[:, None])
+        best, entities = best.where(own, -1).topk(min(quota, len(vectors)), dim=1)
         plausible = best >= self.config.min_score
         return entities[plausible], plausible.nonzero()[:, 0], best[plausible]

@@ -79,7 +79,10 @@ def token_states(encoder: Any, input_ids: Tensor, sizes: Tensor) -> Tensor:
     states = torch.empty(len(input_ids), encoder.config.hidden_size, device=input_ids.device, dtype=encoder.dtype)
     while len(order):
         longest = int(sizes[order[0]])
-        batch, order = order[: budget // longest], order[budget // longest :]
+        n_texts = budget // longest
+        if input_ids.is_cpu:  # There, another pass costs less than padding does.
+            n_texts = int((sizes[order[:n_texts]] >= 0.8 * longest).sum())
+        batch, order = order[:n_texts], order[n_texts:]
         mask = torch.arange(longest, device=sizes.device) < sizes[batch, None]
         places = segment_ranges(starts[batch], sizes[batch])
         padded = input_ids.new_full(mask.shape, encoder.config.pad_token_id or 0).masked_scatter(

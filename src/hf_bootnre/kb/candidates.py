@@ -1,0 +1,107 @@
+"""The candidate names of a text, as the nodes of a graph that BootstrapNet can read."""
+
+from dataclasses import dataclass
+
+import polars as pl
+import torch
+from torch import Tensor
+
+from hf_bootnre.corpus.candidates import context_patterns, find_spans, shape_numbers, spell
+from hf_bootnre.corpus.matching import Matcher
+from hf_bootnre.corpus.spellings import entity_key
+from hf_bootnre.models.node_features import pool_names
+from hf_bootnre.models.segments import segment_mean
+
+from .reading import States, Text, tensor
+
+MAX_OCCURRENCES = 12  # Of a name, to describe it by.
+PATTERN_WIDTH = 2  # Longer patterns are rarely shared.
+NAMES_PER_CHUNK = 1024
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """
+    names: `name`, `key`, `count` and `given` (the name as the user wrote it, or null). A row's number is its `node`.
+    spans: `first, last` (rows of the text's words) and `node`, for every occurrence.
+    sample: Some occurrences of each name, sorted by `node`.
+    patterns, edges: Those that link two or more names, and `(2, n_edges)`, a node above a pattern's number.
+    """
+
+    names: pl.DataFrame
+    spans: pl.DataFrame
+    sample: pl.DataFrame
+    patterns: pl.Series
+    edges: Tensor
+
+
+def match_names(text: Text, names: pl.Series) -> pl.DataFrame:
+    """Where `names` occur, as `first, last, given`.
+
+    Any letter case matches, unless the text shows that the name's capitals matter: it has them somewhere,
+    and elsewhere the same letters are a word in lower case, as with "Turkey".
+    """
+    found = Matcher(names.to_list()).find_all(text.sentences["text"])
+    places = tensor(text.words["sentence"] * 2**32 + text.words["start"])
+    first, last = (
+        torch.searchsorted(places, tensor(found["doc"] * 2**32 + offset), right=True) - 1
+        for offset in (found["start"], found["end"] - 1)
+    )
+    spans = pl.DataFrame({"first": first.numpy(), "last": last.numpy(), "given": names.gather(found["name"])})
+    has_capital = spell(text.words, spans["first"], spans["last"]).str.contains(r"\p{Lu}")
+    proper = pl.col("given").str.contains(r"\p{Lu}") & pl.col("capital").any().over("given")
+    return spans.with_columns(capital=has_capital).filter(pl.col("capital") | ~proper).drop("capital")
+
+
+def find_candidates(text: Text, given: pl.DataFrame) -> Candidates:
+    """Gather the spans that might be names, together with the `given` ones from `match_names`."""
+    spans = pl.concat([given, find_spans(text.words)], how="diagonal").unique(["first", "last"], keep="first")
+    spans = spans.sort("first", "last")
+    spans = spans.with_columns(name=spell(text.words, spans["first"], spans["last"]))
+    names = spans.group_by("name", maintain_order=True).agg(pl.col("given").drop_nulls().first(), count=pl.len())
+    names = names.with_columns(key=entity_key(pl.coalesce("given", "name")))
+    nodes = names.select("name", node=pl.int_range(pl.len()))
+    spans = spans.join(nodes, "name", maintain_order="left").select("first", "last", "node")
+
+    # Evenly spaced, so that a name is seen in many documents.
+    place, stride = pl.int_range(pl.len()).over("node"), (pl.len().over("node") - 1) // MAX_OCCURRENCES + 1
+    sample = spans.filter(place % stride == 0).sort("node", maintain_order=True)
+    links = context_patterns(text.words, sample, PATTERN_WIDTH).select("node", "pattern").unique()
+    links = links.filter(pl.len().over("pattern") > 1).sort("pattern", "node")
+    edges = links.select("node", pl.col("pattern").rle_id().cast(pl.Int64))
+    return Candidates(names, spans, sample, links["pattern"].unique(maintain_order=True), tensor(edges).T)
+
+
+def describe_candidates(text: Text, states: States, candidates: Candidates, pieces: list[str]) -> Tensor:
+    """Each name's raw features, `(n_names, raw width)` in half precision: the mean over its sampled occurrences."""
+    sample, n_names = candidates.sample, len(candidates.names)
+    numbers = tensor(shape_numbers(text.words, sample))
+    first, last, node = map(tensor, sample)
+    bounds = states.sentences[tensor(text.words["sentence"])[first]]
+    raw = torch.empty(n_names, len(pieces) * states.tokens.shape[1] + numbers.shape[1], dtype=torch.half)
+    for start in range(0, n_names, NAMES_PER_CHUNK):
+        stop = min(start + NAMES_PER_CHUNK, n_names)
+        rows = slice(*torch.searchsorted(node, torch.tensor([start, stop])).tolist())
+        spans = states.words[first[rows], 0], states.words[last[rows], 1]
+        pooled = pool_names(states.tokens, (bounds[rows, 0], bounds[rows, 1]), spans, pieces)
+        raw[start:stop] = segment_mean(torch.cat([pooled.float(), numbers[rows]], 1), node[rows] - start, stop - start)
+    return raw
+
+
+def likely_negatives(text: Text, candidates: Candidates, is_seed: Tensor) -> Tensor:
+    """The nodes that occur only as a piece of a seed or as a seed with more words: what a whole name is not."""
+    first, last, node = tensor(candidates.spans).unbind(1)
+
+    def covered(starts: Tensor, stops: Tensor) -> Tensor:
+        length = len(text.words) + 1
+        return (starts.bincount(minlength=length) - stops.bincount(minlength=length)).cumsum(0) > 0
+
+    def always(flags: Tensor) -> Tensor:
+        return ((segment_mean(flags[:, None].float(), node, len(is_seed))[:, 0] > 0.9) & ~is_seed).nonzero()[:, 0]
+
+    seed = is_seed[node]
+    continues = covered(first[seed] + 1, last[seed] + 1)
+    before = torch.nn.functional.pad(covered(first[seed], last[seed] + 1).cumsum(0), (1, 0))
+    cut, touching = always(continues[first] | continues[last + 1]), always(before[last + 1] > before[first])
+    # Pieces are the rarer kind and the surer one.
+    return torch.cat([cut.repeat(max(1, len(touching) // max(1, 2 * len(cut)))), touching])

@@ -1,0 +1,128 @@
+"""Finding the names in a text with BootstrapNet: by training it on the given names, or with a trained one."""
+
+from dataclasses import dataclass
+
+import polars as pl
+import torch
+from accelerate import Accelerator
+from torch import Tensor
+
+from hf_bootnre.corpus.spellings import entity_key
+from hf_bootnre.expansion.projection import fit_projection
+from hf_bootnre.expansion.recipes import Recipe
+from hf_bootnre.expansion.teacher import Nodes
+from hf_bootnre.expansion.trainer import Guidance, expand_graph, fit
+from hf_bootnre.models.modeling_bootstrapnet import BootstrapNetForSetExpansion, plan_quotas
+from hf_bootnre.training import Checkpoint
+
+from .candidates import Candidates, describe_candidates, likely_negatives
+from .categories import assign_categories
+from .reading import States, Text, tensor
+
+
+@dataclass(frozen=True)
+class Known:
+    """What the user said about names, each as they spelt it.
+
+    seeds, rejected: `name, category`.
+    roles: `name, role`, the ends of the known facts.
+    """
+
+    seeds: pl.DataFrame
+    roles: pl.DataFrame
+    rejected: pl.DataFrame
+
+
+@dataclass(frozen=True)
+class Names:
+    """
+    found: `node, category, score, iteration` for each candidate that is a name. Given ones have iteration 0.
+    categories: `category, state`, the decoder's last states. The background's category is null.
+    """
+
+    found: pl.DataFrame
+    categories: pl.DataFrame
+
+
+def learn_names(
+    model: BootstrapNetForSetExpansion,
+    text: Text,
+    states: States,
+    candidates: Candidates,
+    known: Known,
+    recipe: Recipe | None,
+    *,
+    quotas: list[int] | None = None,
+    project: bool = True,
+    seed: int = 0,
+    accelerator: Accelerator | None = None,
+    checkpoint: Checkpoint | None = None,
+) -> Names:
+    """Expand the known names among the candidates, after training `model` on them if there is a `recipe`."""
+    raw = describe_candidates(text, states, candidates, model.config.context_pieces or [])
+    if recipe and project:
+        fit_projection(model.features, raw, candidates.edges, recipe)
+    nodes = _nodes(model, raw, candidates)
+    del raw
+
+    def on_nodes(table: pl.DataFrame) -> pl.DataFrame:
+        keyed = table.with_columns(key=entity_key(pl.col("name"))).drop("name")
+        return candidates.names.select("key", node=pl.int_range(pl.len())).join(keyed, "key").drop("key").sort("node")
+
+    is_given = candidates.names["given"].is_not_null().arg_true().cast(pl.Int64).implode()
+    seeds, roles = (on_nodes(table).filter(pl.col("node").is_in(is_given)) for table in (known.seeds, known.roles))
+    name_width = min(model.features.widths[0], *(recipe.block_sizes[:1] if recipe else []), nodes.entities.shape[1])
+    given = assign_categories(nodes.entities[:, :name_width].cpu(), seeds, roles)
+    rejected = on_nodes(known.rejected)
+    given = given.join(rejected, ["node", "category"], "anti", maintain_order="left")
+    labels = given["category"].unique().sort()
+    number = pl.col("category").replace_strict(labels, range(len(labels)), default=None, return_dtype=pl.Int64)
+
+    n_nodes = len(candidates.names)
+    seed_labels = torch.full((n_nodes,), -1).index_put_((tensor(given["node"]),), tensor(given.select(number))[:, 0])
+    barred = torch.zeros(n_nodes, len(labels), dtype=torch.bool)
+    refused = tensor(rejected.select("node", number).drop_nulls())
+    barred[refused[:, 0], refused[:, 1]] = True
+    negatives = likely_negatives(text, candidates, seed_labels >= 0)
+    # A rejection is sure, so together they count for at least a tenth of the likely negatives.
+    negatives = torch.cat([negatives, refused[:, 0].repeat(1 + len(negatives) // (10 * len(refused) + 100))])
+    guidance = Guidance(
+        seed_labels.to(model.device),
+        quotas or plan_quotas(n_nodes),
+        barred.to(model.device),
+        negatives.to(model.device),
+    )
+    if recipe:
+        fit(model, nodes, guidance, recipe, seed=seed, accelerator=accelerator, checkpoint=checkpoint)
+    output = expand_graph(model, nodes, guidance).to_dict()
+    picks = pl.DataFrame(
+        {
+            "node": output["entities"],
+            "category": labels.gather(output["categories"]),
+            "score": output["scores"],
+            "iteration": output["iterations"],
+        }
+    )
+    found = pl.concat([given.with_columns(score=1.0, iteration=0), picks], how="vertical_relaxed")
+    categories = labels.extend_constant(None, len(output["states"]) - len(labels))
+    return Names(found, pl.DataFrame({"category": categories, "state": output["states"].tolist()}))
+
+
+@torch.no_grad()
+def recognise_names(
+    model: BootstrapNetForSetExpansion, text: Text, states: States, candidates: Candidates, categories: pl.DataFrame
+) -> pl.DataFrame:
+    """Classify candidates by the `categories` that an earlier expansion ended with, as `node, category, score`."""
+    nodes = _nodes(model, describe_candidates(text, states, candidates, model.config.context_pieces or []), candidates)
+    vectors, _ = model.encoder(**vars(nodes))
+    labels = categories["category"].drop_nulls()
+    last_states = torch.tensor(categories["state"].to_list(), device=model.device)
+    scores, best = model.classify(vectors, last_states)[:, : len(labels)].exp().cpu().max(1)
+    table = pl.DataFrame({"node": range(len(best)), "category": labels.gather(best.numpy()), "score": scores.numpy()})
+    return table.filter(pl.col("score") >= model.config.min_score)
+
+
+@torch.no_grad()
+def _nodes(model: BootstrapNetForSetExpansion, raw: Tensor, candidates: Candidates) -> Nodes:
+    patterns = model.embed_patterns(candidates.patterns.to_list())
+    return Nodes(model.features(raw), patterns, candidates.edges.to(model.device))

@@ -1,0 +1,133 @@
+"""Pairs of mentions, each with the stretch of text that holds both and some numbers about their place in it."""
+
+import polars as pl
+
+from .reading import Text
+
+WINDOW = 40  # A mention is paired with this many of the next ones, so a list of names costs linear time.
+PER_DOCUMENT = 3  # Passages of one pair.
+LEAST_JOINT_SCORE = 0.05
+# Negation is grammar, the same in any domain, and too rare beside known facts to be learnt from them.
+NEGATIONS = (
+    "not", "never", "neither", "nor", "no", "cannot", "t", "nicht", "nie", "kein", "keine", "keinen", "pas", "jamais",
+    "nunca", "不", "没", "未",
+)  # fmt: skip
+NUMBERS = "n_"  # The prefix of the columns that the bag model reads.
+
+
+def find_passages(text: Text, mentions: pl.DataFrame, kinds: pl.DataFrame, reach: int) -> pl.DataFrame:
+    """The closest passages of each pair in each document, sorted by `head, tail, doc`.
+
+    kinds: `head_category, tail_category`, the pairs of categories that some relation joins.
+    reach: The most sentences from one mention to the other.
+    Returns `doc`, `negated`, the numbers, and for `head` and `tail` their key and `_first, _last, _sentence,
+    _category, _score`.
+    """
+    categories = sorted({*kinds["head_category"], *kinds["tail_category"]})
+    mentions = _with_numbers(mentions.filter(pl.col("category").is_in(categories)), categories)
+    slim = mentions.select(
+        "doc", "sentence", "first", "last", "score",
+        row=pl.int_range(pl.len()), entity=pl.col("key").rank("dense"), kind=pl.col("category").cast(pl.Enum(categories)),
+    ).lazy()  # fmt: skip
+
+    def pairs(offset: int) -> pl.LazyFrame:
+        def other(name: str) -> pl.Expr:
+            return pl.col(name).shift(-offset)
+
+        return slim.select(
+            "doc", head="entity", tail=other("entity"), head_row="row", tail_row=other("row"),
+            head_category="kind", tail_category=other("kind"), sentence=pl.min_horizontal("sentence", other("sentence")),
+            gap=(other("sentence") - pl.col("sentence")).abs(),
+            distance=pl.max_horizontal(other("first") - pl.col("last"), pl.col("first") - other("last")),
+            wanted=(other("doc") == pl.col("doc")) & (other("score") * pl.col("score") >= LEAST_JOINT_SCORE),
+        ).filter("wanted", pl.col("gap") <= reach, pl.col("head") != pl.col("tail"))  # fmt: skip
+
+    pair = "doc", "head", "tail"
+    place = pl.int_range(pl.len()).over(pair)
+    found = (
+        pl.concat([pairs(offset) for offset in range(-WINDOW, WINDOW + 1) if offset])
+        .join(kinds.cast(pl.Enum(categories)).lazy(), kinds.columns, "semi")
+        .sort("gap", "distance", "head_row", "tail_row")
+        .unique([*pair, "sentence", "gap"], keep="first", maintain_order=True)
+        .with_columns(together=(pl.col("gap") == 0).sum().over(pair))
+        .filter((place == 0) | ((pl.col("gap") == 0) & (place < PER_DOCUMENT)))
+        .collect()
+    )
+    ends = [
+        mentions.drop("doc")[found[f"{end}_row"]].rename(
+            lambda name, end=end: (
+                end if name == "key" else f"{name}_{end}" if name.startswith(NUMBERS) else f"{end}_{name}"
+            )
+        )
+        for end in ("head", "tail")
+    ]
+    gap, between = pl.col("gap"), (pl.col("head_row") - pl.col("tail_row")).abs()
+    shared = found.select(
+        "doc",
+        n_same_sentence=gap == 0,
+        n_gap=gap.log1p(),
+        n_distance=pl.col("distance").log() - 2,
+        n_adjacent=pl.col("distance") <= 3,
+        n_between=between.log(),
+        n_head_first=pl.col("head_row") < pl.col("tail_row"),
+        n_together=pl.col("together").log1p(),
+    )
+    passages = pl.concat([shared, *ends], how="horizontal").with_columns(pl.col(f"^{NUMBERS}.*$").cast(pl.Float32))
+    return passages.with_columns(negated=_negated(text, passages)).sort("head", "tail", "doc", maintain_order=True)
+
+
+def with_text(text: Text, passages: pl.DataFrame) -> pl.DataFrame:
+    """`document, text, head_start, head_end, tail_start, tail_end` for each passage. Offsets count into `text`."""
+    sentences, ends = text.sentences, pl.col("head_sentence", "tail_sentence")
+    opening, closing = passages.select(opening=pl.min_horizontal(ends), closing=pl.max_horizontal(ends))
+    start, end = sentences["start"].gather(opening), sentences["end"].gather(closing)
+    documents = text.documents["text"].to_list()
+    texts = [documents[doc][a:b] for doc, a, b in zip(passages["doc"], start, end, strict=True)]
+    table = {"document": text.documents["document"].gather(passages["doc"]), "text": pl.Series(texts, dtype=pl.String)}
+    for name in ("head", "tail"):
+        shift = sentences["start"].gather(passages[f"{name}_sentence"]) - start
+        table[f"{name}_start"] = text.words["start"].gather(passages[f"{name}_first"]) + shift
+        table[f"{name}_end"] = text.words["end"].gather(passages[f"{name}_last"]) + shift
+    return pl.DataFrame(table)
+
+
+def _with_numbers(mentions: pl.DataFrame, categories: list[str]) -> pl.DataFrame:
+    """How prominent each mention's entity is in its document. A name's score is left out: given names all have 1."""
+    entity, rivals = ("doc", "key"), ("doc", "category")
+    place = pl.col("sentence") - pl.col("sentence").min().over("doc")
+    last_word = pl.col("full_name").str.to_lowercase().str.extract(r"(\w+)\W*$")
+    length = pl.col("full_name").str.len_chars()
+    return (
+        mentions.with_columns(place=place, count=pl.len().over(entity), last_word=last_word)
+        .with_columns(debut=pl.col("place").min().over(entity), first_word=pl.col("first").min().over(entity))
+        .select(
+            "doc", "key", "first", "last", "sentence", "category", "score",
+            n_count=pl.col("count").log(),
+            n_dominance=pl.col("count") / pl.col("count").max().over(rivals),
+            n_rivals=pl.col("key").n_unique().over(rivals).log() - 1,
+            n_order=pl.col("first_word").rank("dense").over(rivals).log(),
+            n_opens=pl.col("first_word") == pl.col("first").min().over("doc"),
+            n_in_opening=pl.col("debut") == 0,
+            n_here_opening=pl.col("place") == 0,
+            n_in_closing=pl.col("place").max().over(entity) >= pl.col("place").max().over("doc") - 1,
+            n_vaguer=length < length.max().over("doc", "last_word"),
+            **{f"n_category_{index}": pl.col("category") == name for index, name in enumerate(categories)},
+        )
+    )  # fmt: skip
+
+
+def _negated(text: Text, passages: pl.DataFrame) -> pl.Series:
+    """Whether both names share a sentence, with a negation between them or just before, and no comma after it."""
+    row, word = pl.int_range(pl.len()), pl.col("word")
+    contracted = (word != "t") | word.shift().is_in(["'", "’"])
+    cue = pl.col("lower").is_in(NEGATIONS) & contracted & word.shift(-1).ne_missing("only")
+    ends_clause = pl.col("opens") | word.is_in([",", ";", "，", "；"])
+    last_cue, last_break = text.words.select(
+        cue=pl.when(cue & ~pl.col("capital")).then(row).forward_fill().fill_null(-9),
+        stop=pl.when(ends_clause).then(row).forward_fill(),
+    )
+    ends = pl.col("head_first", "tail_first")
+    earlier, later = passages.select(earlier=pl.min_horizontal(ends), later=pl.max_horizontal(ends))
+    cues = last_cue.gather(later)
+    same_sentence = passages["head_sentence"] == passages["tail_sentence"]
+    return same_sentence & (cues >= earlier - 2) & (cues >= last_break.gather(later))

@@ -126,7 +126,7 @@ def test_patterns_are_up_to_four_words_on_one_side_within_the_sentence(tmp_path)
     (path := tmp_path / "train.gz").write_bytes(gzip.compress(text.encode()))
     assert is_conll(path)
     patterns = ["# d e @ENTITY", "@ENTITY .", "b # d e @ENTITY", "d e @ENTITY", "e @ENTITY"]
-    assert read_conll(path).rows() == [("Lima", "@ENTITY", 1), *[("New York", pattern, 1) for pattern in patterns]]
+    assert read_conll(path).rows() == [("Lima", "@ENTITY", 1, 1), *[("New York", each, 1, 1) for each in patterns]]
 
 
 def tags(scheme, kind, length, previous_kind):

@@ -144,7 +144,7 @@ def is_conll(path: str | os.PathLike[str]) -> bool:
 
 
 def read_conll(path: str | os.PathLike[str]) -> pl.DataFrame:
-    """The graph of a CoNLL-format file, gzipped or not, as `entity, pattern, count`, sorted.
+    """The graph of a CoNLL-format file, gzipped or not, as sorted `entity, pattern, count`, with `mentions`.
 
     The first column holds words, and the last IOB1, IOB2, BIOES or BILOU tags, which are used only to find spans.
     A span that fills its sentence has the bare gap as its pattern, so that it remains a candidate.
@@ -181,7 +181,8 @@ def read_conll(path: str | os.PathLike[str]) -> pl.DataFrame:
     linked = context_patterns(pl.DataFrame({"word": words, "sentence": sentences}), mentions)
     alone = mentions.join(linked, on="first", how="anti").with_columns(pattern=pl.lit(GAP))
     edges = pl.concat([linked, alone]).group_by("entity", "pattern").len("count")
-    return edges.cast(EDGE_SCHEMA).sort("entity", "pattern")
+    edges = edges.join(mentions.group_by("entity").len("mentions"), "entity")
+    return edges.cast({"count": pl.Int64, "mentions": pl.Int64}).sort("entity", "pattern")
 
 
 def _conll_rows(path: Path) -> Iterator[tuple[int, list[str]]]:

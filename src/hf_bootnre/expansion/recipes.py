@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from hf_bootnre.messages import InputError
-
 
 @dataclass(frozen=True)
 class Recipe:
@@ -82,12 +80,3 @@ RECIPES = {
         ),
     ]
 }
-
-
-def get_recipe(recipe: str | Recipe, recipes: Mapping[str, Recipe] = RECIPES) -> Recipe:
-    """The recipe of that name, or the one given."""
-    if isinstance(recipe, Recipe):
-        return recipe
-    if recipe not in recipes:
-        raise InputError(f"There is no recipe {recipe!r}. Choose one of {', '.join(recipes)}.")
-    return recipes[recipe]

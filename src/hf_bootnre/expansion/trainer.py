@@ -37,6 +37,16 @@ class Guidance:
     barred: Tensor | None = None
     negatives: Tensor | None = None
 
+    def to(self, device: torch.device) -> Guidance:
+        """The same on another device."""
+        moved: dict[str, Any] = {name: each.to(device) for name, each in vars(self).items() if torch.is_tensor(each)}
+        return replace(self, **moved)
+
+
+def uses_word_vectors(recipe: Recipe, encoder: str | Path | None, word_vectors: str | Path | None) -> bool:
+    """Whether `new_model` reads word vectors, and no transformer."""
+    return word_vectors is not None or (recipe.features in {"words", "random"} and encoder is None)
+
 
 def new_model(
     recipe: Recipe, encoder: str | Path | None = None, word_vectors: str | Path | None = None
@@ -46,7 +56,7 @@ def new_model(
     weights: dict[str, Any] = {}
     context_tokenizer = None
     if recipe.features == "transformer" and word_vectors is None:
-        tokenizer, transformer = load_encoder(*recipe.encoder) if encoder is None else _load_like(encoder, recipe)
+        tokenizer, transformer = load_encoder(encoder or recipe.encoder[0], recipe.encoder[1])
         settings["encoder_config"], weights["encoder"] = transformer.config, transformer.state_dict()
         if recipe.context_encoder and encoder is None:
             context_tokenizer, transformer = load_encoder(*recipe.context_encoder)
@@ -55,7 +65,7 @@ def new_model(
                 transformer.state_dict(),
             )
     else:
-        if word_vectors is not None or (recipe.features != "static" and encoder is None):
+        if uses_word_vectors(recipe, encoder, word_vectors):
             tokenizer, table = load_word_vectors(word_vectors)
         else:
             tokenizer, table = load_static_vectors(encoder or recipe.encoder[0])
@@ -71,10 +81,6 @@ def new_model(
         getattr(model.features, name).load_state_dict(state)
     model.tokenizer, model.context_tokenizer = tokenizer, context_tokenizer
     return model.eval()
-
-
-def _load_like(encoder: str | Path, recipe: Recipe) -> Any:
-    return load_encoder(encoder, recipe.encoder[1])
 
 
 def fit(

@@ -26,11 +26,18 @@ class EntityGraph:
     def from_edges(
         cls, entities: Iterable[str], patterns: Iterable[str], counts: Sequence[float] | None = None
     ) -> Self:
-        """Number the nodes in sorted order, so that the order of rows cannot matter, and sum repeated edges."""
+        """Number the nodes in sorted order, so that the order of rows cannot matter."""
         (names, rows), (texts, columns) = _numbered(entities), _numbered(patterns)
-        keys, edge = (rows * len(texts) + columns).unique(return_inverse=True)
-        summed = edge.bincount(None if counts is None else torch.tensor(counts)).float()
-        return cls(names, texts, torch.stack([keys // len(texts), keys % len(texts)]), summed)
+        return cls.from_numbers(names, texts, rows, columns, None if counts is None else torch.tensor(counts))
+
+    @classmethod
+    def from_numbers(
+        cls, names: list[str], patterns: list[str], rows: Tensor, columns: Tensor, counts: Tensor | None
+    ) -> Self:
+        """Sort the edges from `names[rows]` to `patterns[columns]`, and sum repeated ones."""
+        keys, edge = (rows * len(patterns) + columns).unique(return_inverse=True)
+        edges = torch.stack([keys // len(patterns), keys % len(patterns)])
+        return cls(names, patterns, edges, edge.bincount(counts).float())
 
     def contexts(self) -> list[tuple[str, str]]:
         """For each entity, the longest text that its patterns put before it, and the longest after it."""

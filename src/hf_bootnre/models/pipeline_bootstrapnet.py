@@ -21,6 +21,10 @@ class EntitySetExpansionPipeline(BootNREPipeline):
     def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         return {}, {name: options[name] for name in ("iterations", "per_iteration") if name in options}, {}
 
+    def __call__(self, inputs: Any, **options: Any) -> Any:  # type: ignore[override]
+        """Expand one graph or many. `batch_size` is not needed: each graph is a batch of its own."""
+        return super().__call__(inputs, **options | {"batch_size": 1})
+
     def preprocess(self, input_: Mapping[str, Any], **_: Any) -> dict[str, Any]:
         """Number the graph's nodes and find the seeds among them."""
         if not isinstance(input_, Mapping) or not input_.get("edges") or not input_.get("seeds"):

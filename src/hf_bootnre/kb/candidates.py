@@ -38,8 +38,8 @@ class Candidates:
 def match_names(text: Text, names: pl.Series) -> pl.DataFrame:
     """Where `names` occur, as `first, last, given`.
 
-    Any letter case matches, unless the text shows that the name's capitals matter: it has them somewhere,
-    and elsewhere the same letters are a word in lower case, as with "Turkey".
+    Any letter case matches, unless a name's capitals matter, as with "Turkey". They do if the text mostly has them,
+    for that name or for the given names at large: some people capitalise every cell of a table.
     """
     found = Matcher(names.to_list()).find_all(text.sentences["text"])
     places = tensor(text.words["sentence"] * 2**32 + text.words["start"])
@@ -49,7 +49,9 @@ def match_names(text: Text, names: pl.Series) -> pl.DataFrame:
     )
     spans = pl.DataFrame({"first": first.numpy(), "last": last.numpy(), "given": names.gather(found["name"])})
     has_capital = spell(text.words, spans["first"], spans["last"]).str.contains(r"\p{Lu}")
-    proper = pl.col("given").str.contains(r"\p{Lu}") & pl.col("capital").any().over("given")
+    share, titled = pl.col("capital").mean().over("given"), pl.col("given").str.contains(r"\p{Lu}")
+    heeded = share.filter(titled & pl.col("given").is_first_distinct()).mean() > 0.7
+    proper = titled & ((share > 0.5) | heeded)
     return spans.with_columns(capital=has_capital).filter(pl.col("capital") | ~proper).drop("capital")
 
 
@@ -60,6 +62,8 @@ def find_candidates(text: Text, given: pl.DataFrame) -> Candidates:
     spans = spans.with_columns(name=spell(text.words, spans["first"], spans["last"]))
     names = spans.group_by("name", maintain_order=True).agg(pl.col("given").drop_nulls().first(), count=pl.len())
     names = names.with_columns(key=entity_key(pl.coalesce("given", "name")))
+    kin = "key", pl.col("name").str.contains(r"\p{Lu}").alias("capital")  # The plural of a given name is given too.
+    names = names.with_columns(given=pl.coalesce("given", pl.col("given").drop_nulls().first().over(kin)))
     nodes = names.select("name", node=pl.int_range(pl.len()))
     spans = spans.join(nodes, "name", maintain_order="left").select("first", "last", "node")
 

@@ -16,12 +16,18 @@ MAX_LISTED = 10  # Missing seeds in a message. The report lists them all.
 
 @dataclass(frozen=True)
 class Given:
-    """`seeds` and `rejected_names` are `name, category`; `facts` and `rejected_facts` are `head, relation, tail`."""
+    """
+    seeds, rejected_names: `name, category`.
+    facts, rejected_facts: `head, relation, tail`.
+    categories, relations: Those that the user's own tables name. Each end of a relation may become a category.
+    """
 
     seeds: pl.DataFrame
     facts: pl.DataFrame
     rejected_names: pl.DataFrame
     rejected_facts: pl.DataFrame
+    categories: list[str]
+    relations: list[str]
 
     def roles(self) -> pl.DataFrame:
         """`name, role` for each end of each fact."""
@@ -35,6 +41,16 @@ class Given:
 
 def apply_decisions(seeds: pl.DataFrame | None, facts: pl.DataFrame | None, decisions: pl.DataFrame) -> Given:
     """Accepted rows join the seeds and facts. A decision overrules a seed or a fact that it contradicts."""
+
+    relations = [] if facts is None else facts["relation"].unique().to_list()
+    categories = [] if seeds is None else seeds["category"].unique().to_list()
+    categories += [f"{relation} {end}" for relation in relations for end in ("head", "tail")]
+    # A label is spelt as in the user's own tables.
+    for column, labels in {"category": categories, "relation": relations}.items():
+        spellings = {fold(label): label for label in labels}
+        decisions = decisions.with_columns(
+            pl.Series(column, [spellings.get(fold(label), label) for label in decisions[column]], pl.String)
+        )
 
     def amended(table: pl.DataFrame | None, columns: list[str]) -> tuple[pl.DataFrame, pl.DataFrame]:
         rows = decisions.filter(pl.col(columns[0]) != "")
@@ -51,7 +67,7 @@ def apply_decisions(seeds: pl.DataFrame | None, facts: pl.DataFrame | None, deci
         return pl.DataFrame(list(kept.values()), rejected.schema, orient="row"), rejected
 
     (seeds, rejected_names), (facts, rejected_facts) = amended(seeds, ENTITY_COLUMNS), amended(facts, FACT_COLUMNS)
-    return Given(seeds, facts, rejected_names, rejected_facts)
+    return Given(seeds, facts, rejected_names, rejected_facts, categories, relations)
 
 
 def _folded(row: tuple[str, ...]) -> tuple[str, ...]:

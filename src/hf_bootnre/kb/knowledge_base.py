@@ -25,6 +25,15 @@ lazy from hf_bootnre.models.modeling_bootstrapnet import BootstrapNetForSetExpan
 
 FORMAT_VERSION = 1
 MANIFEST = "kb.json"
+RESULT_FILES = [
+    MANIFEST,
+    "README.md",
+    "report.html",
+    "entities.csv",
+    "facts.csv",
+    "models/expansion/",
+    "models/relations/",
+]
 
 
 class KnowledgeBase:

@@ -1,7 +1,5 @@
 """Finding the names in a text with BootstrapNet: by training it on the given names, or with a trained one."""
 
-from dataclasses import dataclass
-
 import polars as pl
 import torch
 from accelerate import Accelerator
@@ -17,31 +15,8 @@ from hf_bootnre.training import Checkpoint
 
 from .candidates import Candidates, describe_candidates, likely_negatives
 from .categories import assign_categories
+from .given import Given
 from .reading import States, Text, tensor
-
-
-@dataclass(frozen=True)
-class Known:
-    """What the user said about names, each as they spelt it.
-
-    seeds, rejected: `name, category`.
-    roles: `name, role`, the ends of the known facts.
-    """
-
-    seeds: pl.DataFrame
-    roles: pl.DataFrame
-    rejected: pl.DataFrame
-
-
-@dataclass(frozen=True)
-class Names:
-    """
-    found: `node, category, score, iteration` for each candidate that is a name. Given ones have iteration 0.
-    categories: `category, state`, the decoder's last states. The background's category is null.
-    """
-
-    found: pl.DataFrame
-    categories: pl.DataFrame
 
 
 def learn_names(
@@ -49,16 +24,19 @@ def learn_names(
     text: Text,
     states: States,
     candidates: Candidates,
-    known: Known,
+    known: Given,
     recipe: Recipe | None,
     *,
-    quotas: list[int] | None = None,
     project: bool = True,
     seed: int = 0,
     accelerator: Accelerator | None = None,
     checkpoint: Checkpoint | None = None,
-) -> Names:
-    """Expand the known names among the candidates, after training `model` on them if there is a `recipe`."""
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Expand the known names among the candidates, after training `model` on them if there is a `recipe`.
+
+    Returns `node, category, score, iteration` for each candidate that is a name, and `category, state` with the
+    decoder's last states. The background's category is null.
+    """
     raw = describe_candidates(text, states, candidates, model.config.context_pieces or [])
     if recipe and project:
         fit_projection(model.features, raw, candidates.edges, recipe)
@@ -70,10 +48,10 @@ def learn_names(
         return candidates.names.select("key", node=pl.int_range(pl.len())).join(keyed, "key").drop("key").sort("node")
 
     is_given = candidates.names["given"].is_not_null().arg_true().cast(pl.Int64).implode()
-    seeds, roles = (on_nodes(table).filter(pl.col("node").is_in(is_given)) for table in (known.seeds, known.roles))
+    seeds, roles = (on_nodes(table).filter(pl.col("node").is_in(is_given)) for table in (known.seeds, known.roles()))
     name_width = min(model.features.widths[0], *(recipe.block_sizes[:1] if recipe else []), nodes.entities.shape[1])
     given = assign_categories(nodes.entities[:, :name_width].cpu(), seeds, roles)
-    rejected = on_nodes(known.rejected)
+    rejected = on_nodes(known.rejected_names)
     given = given.join(rejected, ["node", "category"], "anti", maintain_order="left")
     labels = given["category"].unique().sort()
     number = pl.col("category").replace_strict(labels, range(len(labels)), default=None, return_dtype=pl.Int64)
@@ -88,7 +66,7 @@ def learn_names(
     negatives = torch.cat([negatives, refused[:, 0].repeat(1 + len(negatives) // (10 * len(refused) + 100))])
     guidance = Guidance(
         seed_labels.to(model.device),
-        quotas or plan_quotas(n_nodes),
+        plan_quotas(n_nodes),
         barred.to(model.device),
         negatives.to(model.device),
     )
@@ -105,7 +83,7 @@ def learn_names(
     )
     found = pl.concat([given.with_columns(score=1.0, iteration=0), picks], how="vertical_relaxed")
     categories = labels.extend_constant(None, len(output["states"]) - len(labels))
-    return Names(found, pl.DataFrame({"category": categories, "state": output["states"].tolist()}))
+    return found, pl.DataFrame({"category": categories, "state": output["states"].tolist()})
 
 
 @torch.no_grad()

@@ -5,7 +5,6 @@ import polars as pl
 from .reading import Text
 
 WINDOW = 40  # A mention is paired with this many of the next ones, so a list of names costs linear time.
-PER_DOCUMENT = 3  # Passages of one pair.
 LEAST_JOINT_SCORE = 0.05
 # Negation is grammar, the same in any domain, and too rare beside known facts to be learnt from them.
 NEGATIONS = (
@@ -15,14 +14,17 @@ NEGATIONS = (
 NUMBERS = "n_"  # The prefix of the columns that the bag model reads.
 
 
-def find_passages(text: Text, mentions: pl.DataFrame, kinds: pl.DataFrame, reach: int) -> pl.DataFrame:
+def find_passages(
+    text: Text, mentions: pl.DataFrame, relations: pl.DataFrame, reach: int, bag_size: int
+) -> pl.DataFrame:
     """The closest passages of each pair in each document, sorted by `head, tail, doc`.
 
-    kinds: `head_category, tail_category`, the pairs of categories that some relation joins.
-    reach: The most sentences from one mention to the other.
+    relations: Has `head_category, tail_category`, the pairs of categories that some relation joins.
+    reach, bag_size: As in the recipe.
     Returns `doc`, `negated`, the numbers, and for `head` and `tail` their key and `_first, _last, _sentence,
     _category, _score`.
     """
+    kinds = relations.select("head_category", "tail_category").unique()
     categories = sorted({*kinds["head_category"], *kinds["tail_category"]})
     mentions = _with_numbers(mentions.filter(pl.col("category").is_in(categories)), categories)
     slim = mentions.select(
@@ -50,7 +52,7 @@ def find_passages(text: Text, mentions: pl.DataFrame, kinds: pl.DataFrame, reach
         .sort("gap", "distance", "head_row", "tail_row")
         .unique([*pair, "sentence", "gap"], keep="first", maintain_order=True)
         .with_columns(together=(pl.col("gap") == 0).sum().over(pair))
-        .filter((place == 0) | ((pl.col("gap") == 0) & (place < PER_DOCUMENT)))
+        .filter((place == 0) | ((pl.col("gap") == 0) & (place < bag_size)))
         .collect()
     )
     ends = [

@@ -38,10 +38,11 @@ class Text:
 @dataclass(frozen=True)
 class States:
     """
-    tokens: `(n_tokens, width)`, in half precision, sentence after sentence.
+    ids, tokens: `(n_tokens,)` and `(n_tokens, width)` in half precision, sentence after sentence.
     words, sentences: `(n_words, 2)` and `(n_sentences, 2)`, the start and end of each among the tokens.
     """
 
+    ids: Tensor
     tokens: Tensor
     words: Tensor
     sentences: Tensor
@@ -68,27 +69,28 @@ def encode_text(text: Text, tokenizer: Any, encoder: Any, *, keep: bool = False)
     words = torch.stack(tokens.locate(*(tensor(text.words[name]) for name in ("sentence", "start", "end"))), 1)
     ends = tokens.sizes.cumsum(0)
     keep = keep and not isinstance(encoder, torch.nn.Embedding)
-    weights = _digest(*encoder.state_dict().values(), encoder.config.num_attention_heads) if keep else ""
+    weights = digest(*encoder.state_dict().values(), encoder.config.num_attention_heads) if keep else ""
 
     def chunks() -> Iterator[Tensor]:
         device, all_sizes = next(encoder.parameters()).device, tokens.sizes.split(SENTENCES_PER_CHUNK)
         pairs = zip(tokens.ids.split([int(sizes.sum()) for sizes in all_sizes]), all_sizes, strict=True)
         for ids, sizes in progress(pairs, "Reading sentences", len(all_sizes)):
-            name = _digest(weights, ids, sizes) if keep else None
+            name = digest(weights, ids, sizes) if keep else None
             if name is None or (states := _recall(name)) is None:
                 states = token_states(encoder, ids.to(device), sizes.to(device)).half().cpu()
                 if name:
                     _remember(name, states)
             yield states
 
-    return States(torch.cat(list(chunks())), words, torch.stack([ends - tokens.sizes, ends], 1))
+    return States(tokens.ids, torch.cat(list(chunks())), words, torch.stack([ends - tokens.sizes, ends], 1))
 
 
-def _digest(*parts: object) -> str:
-    digest = hashlib.sha256()
+def digest(*parts: object) -> str:
+    """A name for these tensors and plain values."""
+    hashed = hashlib.sha256()
     for part in parts:
-        digest.update(part.cpu().contiguous().numpy().data if isinstance(part, Tensor) else repr(part).encode())
-    return digest.hexdigest()[:32]
+        hashed.update(part.cpu().contiguous().numpy().data if isinstance(part, Tensor) else repr(part).encode())
+    return hashed.hexdigest()[:32]
 
 
 def _recall(name: str) -> Tensor | None:

@@ -1,0 +1,78 @@
+"""Named settings for a build. A recipe has one set of values for all data."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from hf_bootnre.encoders import DEFAULT_ENCODER
+from hf_bootnre.expansion.recipes import Recipe as NameRecipe
+from hf_bootnre.relations.recipes import Recipe as FactRecipe
+
+ENCODER_LAYERS = 4  # Higher layers blur a word into its sentence, which makes names harder to delimit.
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Change one with `dataclasses.replace(RECIPES[name], ...)`.
+
+    names, facts: How to make and train BootstrapNet and the bag model. They share the encoder of `names`.
+    reach: The most sentences from one name of a fact to the other.
+    bag_size: The most passages of one pair in one document.
+    sample_size: The models train on about this many characters of a larger corpus.
+    """
+
+    name: str
+    names: NameRecipe
+    facts: FactRecipe
+    reach: int = 10
+    bag_size: int = 3
+    sample_size: int = 2_500_000
+
+
+_NAMES = NameRecipe(
+    name="default",
+    encoder=(DEFAULT_ENCODER, ENCODER_LAYERS),
+    model={
+        "reads_name": False,
+        "context_pieces": ["name", "first", "last", "before", "after"],
+        "entity_numbers": 42,
+        "num_layers": 1,
+        "residual": True,
+        "neighbour_share": 0,
+        "scale": 12,
+        "background": True,
+        "min_score": 0.1,
+    },
+    block_sizes=(96, 32, 32, 32, 32),
+    whitening=0.5,
+    pretraining=(100, 10),
+    rounds=2,
+    per_round=(30, 10),
+    learning_rates=(3e-3, 1e-2, 2e-3),
+    noise=1,
+    unlabelled_weight=3,
+    negative_weight=2,
+    fanout=2,
+)
+_ABOVE_ENCODER = {"trained_layers": 0, "hidden_size": 64, "num_folds": 3, "multi_label": True, "dropout": 0.0}
+_PIECES = ["head", "tail", "between", "before_head", "after_head", "before_tail", "after_tail"]
+_FACTS = FactRecipe(
+    name="default",
+    encoder_layers=ENCODER_LAYERS,
+    model=_ABOVE_ENCODER | {"sentence_encoder": "transformer", "pooled_pieces": _PIECES, "input_dropout": 0.3},
+    learning_rate=2e-3,
+    epochs=8,
+    min_steps=60,
+    batch_size=128,
+)
+
+
+def _static(name: str, features: Literal["static", "words"]) -> Recipe:
+    convolution = _ABOVE_ENCODER | {"sentence_encoder": "pcnn", "num_filters": 64, "input_dropout": 0.3}
+    facts = replace(_FACTS, name=name, features=features, model=convolution)
+    return Recipe(name, replace(_NAMES, name=name, features=features), facts, reach=1)
+
+
+RECIPES = {
+    recipe.name: recipe
+    for recipe in [Recipe("default", _NAMES, _FACTS), _static("fast", "static"), _static("paper", "words")]
+}

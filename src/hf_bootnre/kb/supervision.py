@@ -1,0 +1,99 @@
+"""Training the bag model on known facts. They are incomplete, so a pair without one is only likely to be negative."""
+
+import polars as pl
+import torch
+from accelerate import Accelerator
+from torch import Tensor
+
+from hf_bootnre.models.transformer_encoder import TransformerEncoder
+from hf_bootnre.relations.recipes import Recipe
+from hf_bootnre.relations.trainer import fit
+
+from .bags import Bags
+from .reading import tensor
+
+NEGATIVES_PER_POSITIVE = 4
+LEAST_NEGATIVES = 512  # In an epoch.
+P = dict(floor=0.05, head=0.3, doc=0.5, scale=0.3, few=500, power=0.5, noise=0.0, nscale=1.0, cert=0.5)
+
+
+def train_on_facts(
+    bags: Bags, known: pl.DataFrame, rejected: pl.DataFrame, recipe: Recipe, seed: int, accelerator: Accelerator
+) -> Tensor:
+    """Train `bags.model`, and return the usual numbers, `(n_numbers,)`, which are to be taken off those of a passage."""
+    model, examples = bags.model, _Examples(bags, known, rejected)
+    fit(model, examples, recipe, seed=seed, accelerator=accelerator)
+    if examples.centre is not None and model.hidden is not None:
+        # Moved into the weights, the scaling is there for whoever uses the model alone.
+        weight = model.hidden.weight.data[..., : len(examples.centre)]
+        weight *= examples.scale
+        model.hidden.bias.data -= weight @ examples.centre.to(weight.device)
+    return examples.usual_numbers
+
+
+def match_facts(bags: Bags, facts: pl.DataFrame) -> Tensor:
+    """Whether each bag's pair has each of the model's relations in `facts`, `(n_bags, n_relations)`."""
+    labels = bags.model.config.labels
+    number = pl.col("relation").replace_strict(labels, range(len(labels)), default=None, return_dtype=pl.Int64)
+    found = bags.pairs.select("head", "tail", bag=pl.int_range(pl.len())).join(facts, ["head", "tail"])
+    rows, columns = tensor(found.select("bag", number).drop_nulls()).long().unbind(1)
+    return torch.zeros(len(bags.pairs), len(labels), dtype=torch.bool).index_put_((rows, columns), torch.tensor(True))
+
+
+class _Examples:
+    """Each epoch has all the bags with a known or a rejected fact, and a new draw from the others."""
+
+    def __init__(self, bags: Bags, known: pl.DataFrame, rejected: pl.DataFrame):
+        self.bags, self.labels = bags, match_facts(bags, known)
+        positive, refused = self.labels.any(1), match_facts(bags, rejected).any(1)
+        self.sure = self.drawn = (positive | refused).nonzero()[:, 0]
+        is_known = pl.col("positive")
+        weights, trust = tensor(
+            bags.pairs.with_columns(positive=positive.numpy())
+            .select(
+                # Of a pair's many documents, few state its fact.
+                weight=pl.when(is_known).then(pl.len().over("head", "tail") ** -0.5).otherwise(1.0),
+                # Whoever listed a fact from this document, let alone of this head, would probably have listed this one.
+                trust=(
+                    P["floor"] + P["head"] * is_known.any().over("doc", "head") + P["doc"] * is_known.any().over("doc")
+                )
+                * pl.col("certainty") ** P["cert"],
+            )
+            .cast(pl.Float32)
+        ).unbind(1)
+        self.weights = weights.where(~positive, weights / weights[positive].mean())
+        self.chances = trust * ~(positive | refused)
+        self.n_negatives = max(NEGATIVES_PER_POSITIVE * len(self.sure), LEAST_NEGATIVES) * bool(self.chances.any())
+        n_repeats = max(1, self.n_negatives // (NEGATIVES_PER_POSITIVE * len(self.sure)))
+        self.sure = self.sure.repeat(n_repeats)
+
+        self.usual_numbers = bags.numbers[bags.starts[positive]].mean(0)
+        self.centre = None
+        if isinstance(bags.model.encoder, TransformerEncoder):
+            pooled = bags.text_inputs(torch.arange(0, len(bags.passages), 1 + len(bags.passages) // 2000))["pooled"]
+            n_facts = bags.pairs.filter(positive.numpy()).n_unique(["head", "tail"])
+            # A few facts would be learnt by heart from the text, so it starts the fainter the fewer they are.
+            self.centre, self.scale = pooled.mean(0), P["scale"] * min(1, n_facts / P["few"]) ** P["power"]
+
+    def __len__(self) -> int:
+        return len(self.sure) + self.n_negatives
+
+    def set_epoch(self, epoch: int) -> None:
+        others = [torch.multinomial(self.chances, self.n_negatives, replacement=True)] if self.n_negatives else []
+        self.drawn = torch.cat([self.sure, *others])
+
+    def __getitem__(self, places: Tensor) -> dict[str, Tensor]:
+        bags, drawn = self.bags, self.drawn[places]
+        rows = bags.rows(drawn)
+        inputs = bags.text_inputs(rows)
+        if self.centre is not None:
+            inputs["pooled"] = (inputs["pooled"] - self.centre) * self.scale
+            if P["noise"]:
+                inputs["pooled"] += P["noise"] * self.scale * torch.randn_like(inputs["pooled"])
+        return inputs | {
+            "bag_sizes": bags.sizes[drawn],
+            "pair_features": bags.numbers[rows] - self.usual_numbers,
+            "folds": bags.folds[drawn],
+            "labels": self.labels[drawn].float(),
+            "label_weights": self.weights[drawn, None],
+        }

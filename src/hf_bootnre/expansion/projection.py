@@ -22,7 +22,7 @@ def fit_projection(features: NodeFeatures, raw: Tensor, edges: Tensor, recipe: R
     mean = sample.mean(0)
     *blocks, numbers = (sample - mean).split([*features.widths, len(features.usual_numbers)], dim=1)
     if recipe.block_sizes:
-        parts = [_components(*pair, recipe.whitening) for pair in zip(blocks, recipe.block_sizes, strict=True)]
+        parts = [principal_components(*pair, recipe.whitening) for pair in zip(blocks, recipe.block_sizes, strict=True)]
     else:
         parts = [torch.eye(block.shape[1], device=raw.device) for block in blocks]
     weight = torch.block_diag(*parts, torch.diag(1 / (numbers.square().mean(0).sqrt() + 0.1)))
@@ -33,7 +33,7 @@ def fit_projection(features: NodeFeatures, raw: Tensor, edges: Tensor, recipe: R
         features.projection.load_state_dict({"weight": weight.T, "bias": -mean @ weight})
 
 
-def _components(rows: Tensor, n: int, whitening: float) -> Tensor:
+def principal_components(rows: Tensor, n: int, whitening: float) -> Tensor:
     """The top `n` directions of centred `rows`, as columns that give numbers with a mean square of 1."""
     variances, directions = torch.linalg.eigh(rows.T @ rows / len(rows))
     variances, directions = variances.flip(0)[:n].clamp(min=0), directions.flip(1)[:, :n]

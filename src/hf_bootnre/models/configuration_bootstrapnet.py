@@ -23,7 +23,7 @@ class BootstrapNetConfig(BootNREConfig):
     Encoder
         num_layers: Each is two hops of attention, from entities to patterns and back. 0 is the paper's "-Encoder".
         residual: Whether a hop adds to a node's vector. Otherwise it replaces it, as in Eq. 3.
-        neighbour_share: How much of its neighbours' vectors a residual hop adds to an entity before training.
+        neighbour_share: How much of its neighbours' vectors a hop adds to an entity before training.
         attention_size, inner_size: The widths inside a hop.
     Decoder
         recurrent: Whether a GRU updates the categories. Otherwise they stay their seeds' mean: "-Decoder".

@@ -29,6 +29,17 @@ class Hop(nn.Module):
         self.output = nn.Linear(inner, width) if config.residual else None
         self.share = nn.Parameter(torch.ones(())) if config.residual else None
 
+    @torch.no_grad()
+    def start_as_average(self, share: float) -> None:
+        """Set the weights so that a node gains `share` times the plain mean of its neighbours."""
+        self.query.weight.zero_()
+        if self.output is None or self.share is None:
+            nn.init.eye_(self.own.weight).mul_(1 / (1 + share))
+            nn.init.eye_(self.neighbours.weight).mul_(share / (1 + share))
+        else:
+            self.output.weight.zero_()
+            self.share.fill_(share)
+
     def attend(self, nodes: Tensor, others: Tensor, links: Links) -> Tensor:
         """The weight of each edge among its target's (Eq. 4), `(n_edges,)`."""
         queries, keys = (

@@ -12,7 +12,7 @@ from transformers.utils import ModelOutput
 
 from .configuration_bootstrapnet import BootstrapNetConfig
 from .entity_graph import GAP, EntityGraph
-from .graph_encoder import GraphEncoder, Hop
+from .graph_encoder import GraphEncoder
 from .node_features import NodeFeatures
 from .pretrained import BootNREModel
 from .segments import segment_mean
@@ -69,23 +69,17 @@ class BootstrapNetForSetExpansion(BootNREModel):
         self.encoder = GraphEncoder(config)
         self.decoder = nn.GRUCell(config.hidden_size, config.hidden_size) if config.recurrent else None
         self.post_init()
+        # Not in `_init_weights`, which transformers skips for a module whose weights all belong to its children.
+        for hops, share in [(self.encoder.to_patterns, 1), (self.encoder.to_entities, config.neighbour_share)]:
+            for hop in hops:
+                hop.start_as_average(share)  # type: ignore[operator]
 
     def _init_weights(self, module: nn.Module) -> None:
-        """Start from plain behaviour that training refines: hops pass vectors on, and the GRU averages its inputs."""
+        """Start from plain behaviour that training refines: the GRU averages its inputs."""
         if isinstance(module, nn.Linear | nn.Embedding):
             initialization.normal_(module.weight, std=module.weight.shape[1] ** -0.5)
             if getattr(module, "bias", None) is not None:
                 initialization.zeros_(module.bias)
-        elif isinstance(module, Hop):
-            share = self.config.neighbour_share if module in self.encoder.to_entities else 1
-            initialization.zeros_(module.query.weight)
-            if module.output is None or module.share is None:
-                eye = torch.eye(self.config.hidden_size)
-                initialization.copy_(module.own.weight, eye / (1 + share))
-                initialization.copy_(module.neighbours.weight, eye * share / (1 + share))
-            else:
-                initialization.zeros_(module.output.weight)
-                initialization.constant_(module.share, share)
         elif isinstance(module, nn.GRUCell):
             width = module.hidden_size
             candidate, keep = torch.zeros(3, width, width), torch.zeros(3, width)

@@ -98,7 +98,7 @@ def fit(
     """
     accelerator = start_run(accelerator, seed)
     model.encoder.freeze(model.config.trained_layers)
-    optimizer = _optimizer(model, recipe)
+    optimizer = _optimizer(model, recipe, accelerator.device)
     prepared, optimizer = accelerator.prepare(model, optimizer)
     trained = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
 
@@ -133,6 +133,8 @@ def fit(
             model.load_state_dict(candidate, strict=False)
             prepared.eval()
             row = _close_epoch(history, stage, epoch, n_steps, totals, validate, accelerator)
+            if (validate or checkpoint) and accelerator.is_main_process:  # A fit within a larger job stays quiet.
+                log.info(", ".join(f"{name.replace('_', '-')} {value:.4g}" for name, value in row.items()))
             # Of equal scores the later wins: it has learnt from the same data for longer.
             if epoch == 1 or row.get("held_out", 0) >= history.chosen.get("held_out", 0):
                 history.chosen, best = row, candidate
@@ -147,7 +149,7 @@ def fit(
     return history
 
 
-def _optimizer(model: BagREForRelationClassification, recipe: Recipe) -> torch.optim.Optimizer:
+def _optimizer(model: BagREForRelationClassification, recipe: Recipe, device: torch.device) -> torch.optim.Optimizer:
     peaks: dict[float, list[Tensor]] = {}
     for name, weight in model.named_parameters():
         if weight.requires_grad:
@@ -157,7 +159,8 @@ def _optimizer(model: BagREForRelationClassification, recipe: Recipe) -> torch.o
     if recipe.optimizer == "adamw":
         return torch.optim.AdamW(groups, weight_decay=recipe.weight_decay, fused=True)
     if isinstance(model.encoder, ConvolutionEncoder):
-        model.encoder.words.sparse = not recipe.weight_decay  # A step then costs the batch's words, not all words.
+        # A step then costs the batch's words, not all words. A GPU has no need of it, and NCCL cannot exchange it.
+        model.encoder.words.sparse = device.type == "cpu" and not recipe.weight_decay
     return torch.optim.SGD(groups, weight_decay=recipe.weight_decay)
 
 
@@ -217,7 +220,7 @@ def _close_epoch(
     validate: Callable[[], float] | None,
     accelerator: Accelerator,
 ) -> dict[str, float]:
-    """Add the epoch to `history`, with the same numbers in every process, and report it."""
+    """Add the epoch to `history`, with the same numbers in every process, and give it to the trackers."""
     score = validate() if validate and accelerator.is_main_process else 0.0
     sums = accelerator.reduce(torch.tensor([*totals.tolist(), score], device=accelerator.device), "sum")
     loss, n_sentences, score = sums.tolist()
@@ -228,6 +231,4 @@ def _close_epoch(
     history.steps += n_steps
     history.epochs.append(row)
     accelerator.log(row, step=history.steps)
-    if accelerator.is_main_process:
-        log.info(", ".join(f"{name.replace('_', '-')} {value:.4g}" for name, value in row.items()))
     return row

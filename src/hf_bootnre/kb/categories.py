@@ -1,11 +1,16 @@
-"""Giving the names in the known facts a category. A role is one end of one relation."""
+"""Giving the names in the known facts a category. A role is one end of one relation.
+
+A few seeds cannot type a rare name, but they can type a role as a whole, and its names then teach the rest.
+"""
+
+from collections.abc import Sequence
 
 import polars as pl
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hf_bootnre.models.segments import segment_mean, segment_sum
+from hf_bootnre.expansion.projection import principal_components
 
 from .reading import tensor
 
@@ -14,39 +19,68 @@ LEAST_RESEMBLANCE = 0.5  # The cosine between a role's mean and a lone category'
 SHARED_NAMES = 0.3  # Or the share of its names that are in the category already.
 
 
-def assign_categories(features: Tensor, seeds: pl.DataFrame, roles: pl.DataFrame) -> pl.DataFrame:
+def assign_categories(raw: Tensor, widths: Sequence[int], seeds: pl.DataFrame, roles: pl.DataFrame) -> pl.DataFrame:
     """Return `node, category` for every node of `seeds` (`node, category`) and of `roles` (`node, role`).
 
-    features: `(n_nodes, width)`, centred on the corpus.
+    raw: `(n_nodes, raw width)`, blocks of `widths` with the name's own first, and then numbers.
     """
     roles = roles.unique().sort("role", "node")
-    seeds = pl.concat([seeds, _stray_roles(features, seeds, roles)]).unique("node", keep="first", maintain_order=True)
-    free = roles.join(seeds, "node", "anti")
-    if free.is_empty():
+    seeds = pl.concat([seeds, _stray_roles(raw[:, : widths[0]], seeds, roles)])
+    seeds = seeds.unique("node", keep="first", maintain_order=True)
+    if roles.join(seeds, "node", "anti").is_empty():
         return seeds
-    labels = seeds["category"].unique(maintain_order=True)
-    nodes, index = torch.cat([tensor(seeds["node"]), tensor(roles["node"])]).unique(return_inverse=True)
-    seed_rows, rows, role = index[: len(seeds)], index[len(seeds) :], tensor(roles["role"].rle_id().cast(pl.Int64))
-    vectors = functional.pad(functional.normalize(features[nodes], dim=1), (0, 1), value=0.3)
-    given = torch.zeros(len(nodes), len(labels))
-    given[seed_rows, tensor(seeds["category"].replace_strict(labels, range(len(labels)), return_dtype=pl.Int64))] = 1
+    nodes, rows = torch.cat([tensor(seeds["node"]), tensor(roles["node"])]).unique(return_inverse=True)
 
-    # A few seeds cannot type a rare name, but they can type a role as a whole. Its names then teach the rest.
-    examples = given
-    for _ in range(6):
-        scores = vectors @ _ridge(vectors, examples / examples.sum(0) / len(labels))
-        votes = segment_mean(functional.one_hot(scores.argmax(1), len(labels)).float()[rows], role, int(role.max()) + 1)
-        pure = (votes >= PURE_SHARE) / role.bincount()[:, None].sqrt()
-        examples = 0.2 * given + segment_sum(pure[role], rows, len(nodes)) * (1 - given.sum(1, keepdim=True))
-    chosen = (scores + 0.1 * segment_mean((votes + 0.02).log()[role], rows, len(nodes))).argmax(1)
-    typed = pl.DataFrame({"node": nodes.numpy(), "category": labels.gather(chosen.numpy())})
+    def table(rows: Tensor, labels: pl.Series) -> Tensor:
+        columns = tensor(labels.rank("dense").cast(pl.Int64)) - 1
+        return torch.zeros(len(nodes), labels.n_unique()).index_put_((rows, columns), torch.tensor(1.0))
+
+    given, members = table(rows[: len(seeds)], seeds["category"]), table(rows[len(seeds) :], roles["role"])
+    vectors = _vectors(raw[nodes].float(), widths)
+    chosen = _refine(vectors, given, members, _cluster(vectors, given, members))
+    typed = pl.DataFrame({"node": nodes.numpy(), "category": seeds["category"].unique().sort().gather(chosen.numpy())})
     return pl.concat([seeds, typed.join(seeds, "node", "anti", maintain_order="left")])
 
 
-def _ridge(vectors: Tensor, targets: Tensor) -> Tensor:
-    """Least squares, in which each row counts as much as its targets sum to."""
-    moments = (vectors * targets.sum(1, keepdim=True)).T @ vectors
-    return torch.linalg.solve(moments + 0.003 * torch.eye(len(moments)), vectors.T @ targets)
+def _vectors(raw: Tensor, widths: Sequence[int]) -> Tensor:
+    """Unit vectors along the directions in which these names differ from each other, and not from other words."""
+    *blocks, numbers = (raw - raw.mean(0)).split([*widths, raw.shape[1] - sum(widths)], 1)
+    parts = [block @ principal_components(block, 32, 0.5) for block in blocks]
+    return functional.normalize(torch.cat([*parts, numbers / (numbers.square().mean(0).sqrt() + 0.1)], 1), dim=1)
+
+
+def _cluster(vectors: Tensor, given: Tensor, members: Tensor) -> Tensor:
+    """Soft k-means from the seeds, in which a name leans to the categories of its roles. Returns `(n_names,)`.
+
+    given, members: `(n_names, n_categories)` and `(n_names, n_roles)`, ones and zeros.
+    """
+    is_seed, anchors = given.any(1, keepdim=True), functional.normalize(given.T @ vectors, dim=1)
+    weights = (members / members.sum(0).sqrt()).amax(1, keepdim=True)  # Or a large role would decide everything.
+    centres, leanings = anchors, torch.zeros_like(given)
+    for _ in range(5):
+        for _ in range(3):
+            shares = (4 * vectors @ centres.T + leanings).softmax(1)
+            leanings = _over_roles(members, functional.normalize(members.T @ shares + 0.3, p=1, dim=1).log())
+        means = functional.normalize((given.where(is_seed, shares) * weights).T @ vectors, dim=1)
+        centres = functional.normalize(0.8 * means + 0.2 * anchors, dim=1)
+    return shares.argmax(1)
+
+
+def _refine(vectors: Tensor, given: Tensor, members: Tensor, chosen: Tensor) -> Tensor:
+    """Sort the names of mixed roles by a classifier that learns from the seeds and the pure roles."""
+    vectors, sizes = functional.pad(vectors, (0, 1), value=0.3), members.sum(0)[:, None]
+    for _ in range(3):
+        votes = members.T @ functional.one_hot(chosen, given.shape[1]).float() / sizes
+        examples = (0.2 * given).where(given.any(1, keepdim=True), members @ ((votes >= PURE_SHARE) / sizes.sqrt()))
+        examples = examples / examples.sum(0) / given.shape[1]
+        moments = (vectors * examples.sum(1, keepdim=True)).T @ vectors
+        scores = vectors @ torch.linalg.solve(moments + 0.003 * torch.eye(len(moments)), vectors.T @ examples)
+        chosen = (scores + 0.2 * _over_roles(members, (votes + 0.02).log())).argmax(1)
+    return chosen
+
+
+def _over_roles(members: Tensor, rows: Tensor) -> Tensor:
+    return functional.normalize(members, p=1, dim=1) @ rows
 
 
 def _stray_roles(features: Tensor, seeds: pl.DataFrame, roles: pl.DataFrame) -> pl.DataFrame:
@@ -54,11 +88,13 @@ def _stray_roles(features: Tensor, seeds: pl.DataFrame, roles: pl.DataFrame) -> 
 
     Largest first, a role that neither resembles the seeds nor shares names with a category becomes one.
     """
+    centre = features[:: 1 + len(features) // 5000].float().mean(0)
 
     def direction(nodes: pl.Series) -> Tensor:
-        return functional.normalize(functional.normalize(features[tensor(nodes)], dim=1).mean(0), dim=0)
+        return functional.normalize(functional.normalize(features[tensor(nodes)] - centre, dim=1).mean(0), dim=0)
 
     founded = [seeds.clear()]
+    seeds = seeds.join(roles, left_on="category", right_on="role", how="anti")  # Those were accepted in a review.
     if seeds["category"].n_unique() < 2:
         known = [seeds["node"]] if len(seeds) else []
         for group in sorted(roles.partition_by("role"), key=len, reverse=True):

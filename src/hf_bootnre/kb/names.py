@@ -41,7 +41,6 @@ def learn_names(
     if recipe and project:
         fit_projection(model.features, raw, candidates.edges, recipe)
     nodes = _nodes(model, raw, candidates)
-    del raw
 
     def on_nodes(table: pl.DataFrame) -> pl.DataFrame:
         keyed = table.with_columns(key=entity_key(pl.col("name"))).drop("name")
@@ -49,8 +48,8 @@ def learn_names(
 
     is_given = candidates.names["given"].is_not_null().arg_true().cast(pl.Int64).implode()
     seeds, roles = (on_nodes(table).filter(pl.col("node").is_in(is_given)) for table in (known.seeds, known.roles()))
-    name_width = min(model.features.widths[0], *(recipe.block_sizes[:1] if recipe else []), nodes.entities.shape[1])
-    given = assign_categories(nodes.entities[:, :name_width].cpu(), seeds, roles)
+    given = assign_categories(raw, model.features.widths, seeds, roles)
+    del raw
     rejected = on_nodes(known.rejected_names)
     given = given.join(rejected, ["node", "category"], "anti", maintain_order="left")
     labels = given["category"].unique().sort()

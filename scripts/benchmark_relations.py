@@ -4,7 +4,8 @@ python scripts/benchmark_relations.py train.txt test.txt --word-vectors glove.6B
 
 Both read the same distinct sentences from the same JSON Lines files, and start with their word vectors loaded. Our
 training time is all of `train`: reading, tokenising, the held-out checks, checkpoints and saving. The baseline's is
-its training loop alone. Prediction is from the text file to a CSV file on both sides.
+its training loop alone. Prediction is from the text file to a CSV file on both sides. The last row gives one bag
+at a time, warm, to our pipeline and to OpenNRE's `infer`.
 """
 
 import os
@@ -15,24 +16,28 @@ os.environ["CUDA_VISIBLE_DEVICES"] = ""
 import argparse
 import csv
 import json
+import random
 import sys
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
-from itertools import batched
+from itertools import batched, groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from transformers import pipeline
 
-from hf_bootnre.models.bag_inputs import pack_sentences
+from hf_bootnre.models.bag_inputs import OFFSETS, SentencePacker
 from hf_bootnre.models.modeling_bagre import BagREForRelationClassification
 from hf_bootnre.relations import RECIPES, predict, train
 from hf_bootnre.relations.bags import read_bags
 from hf_bootnre.relations.trainer import new_model
 
 BATCH, LENGTH = 160, 128
+SINGLE_BAGS = 1000
 
 
 class OpenNRE:
@@ -57,6 +62,9 @@ class OpenNRE:
         labels, pairs, *inputs = batch
         return labels, pairs, self.model(labels, *inputs, train=self.model.training)
 
+    def infer(self, rows: list[dict[str, Any]]) -> Any:
+        return self.model.infer(rows)
+
 
 class PaddedReference:
     """The same network written the usual way: padded sentences, `Conv1d`, masked pooling and a loop over bags."""
@@ -65,18 +73,18 @@ class PaddedReference:
 
     def __init__(self, ours: BagREForRelationClassification):
         self.model = BagREForRelationClassification(ours.config)
-        self.tokenizer = ours.tokenizer
+        self.pack = SentencePacker(ours.tokenizer, ours.config)
 
     def batches(self, path: Path, training: bool) -> Iterator[Any]:
         bags: dict[tuple[str, ...], list[Any]] = {}
-        for row in map(json.loads, path.read_text(encoding="utf-8").splitlines()):
+        for row in read_rows(path):
             key = (row["h"]["id"], row["t"]["id"], row["relation"] if training else "NA")
-            bags.setdefault(key, []).append((row["text"], *row["h"]["pos"], *row["t"]["pos"]))
+            bags.setdefault(key, []).append(flat(row))
         return map(dict, batched(bags.items(), BATCH, strict=False))
 
     def __call__(self, bags: dict[tuple[str, ...], list[Any]]) -> tuple[Tensor, list[Any], Tensor]:
         config, encoder, relations = self.model.config, self.model.encoder, self.model.relations
-        packed = pack_sentences(self.tokenizer, config, [sentence for bag in bags.values() for sentence in bag])
+        packed = self.pack(sentence for bag in bags.values() for sentence in bag)
         places = torch.arange(LENGTH)
         real = places < packed.sizes[:, None]
         ids = packed.ids[(packed.starts[:, None] + places) * real]
@@ -89,6 +97,17 @@ class PaddedReference:
         logits = torch.stack([(bag.softmax(0) * bag).sum(0) for bag in matches]) + relations.bias
         labels = torch.tensor([config.label2id[relation] for *_, relation in bags])
         return labels, list(bags), logits if self.model.training else logits.softmax(1)
+
+    def infer(self, rows: list[dict[str, Any]]) -> Any:
+        return self({("", "", "NA"): list(map(flat, rows))})[2].max(1)
+
+
+def read_rows(path: Path) -> Iterator[dict[str, Any]]:
+    return map(json.loads, path.read_text(encoding="utf-8").splitlines())
+
+
+def flat(row: dict[str, Any]) -> tuple[Any, ...]:
+    return row["text"], *row["h"]["pos"], *row["t"]["pos"]
 
 
 def train_baseline(baseline: Any, batches: Any) -> None:
@@ -130,6 +149,24 @@ def timed[T](work: Callable[[], T]) -> tuple[T, float]:
     return work(), time.process_time() - started
 
 
+@torch.no_grad()
+def time_single_bags(ours: BagREForRelationClassification, baseline: Any, path: Path) -> list[float]:
+    """Our rate and the baseline's on a fixed random sample of the bags, each in a call of its own."""
+    bags = [list(rows) for _, rows in groupby(read_rows(path), lambda row: (row["h"]["id"], row["t"]["id"]))]
+    bags = random.Random(0).sample(bags, min(len(bags), SINGLE_BAGS))
+    inputs = [
+        {"head": rows[0]["h"]["name"], "tail": rows[0]["t"]["name"]}
+        | {"sentences": [dict(zip(("text", *OFFSETS), flat(row), strict=True)) for row in rows]}
+        for rows in bags
+    ]
+
+    def rate(classify: Callable[[Any], Any], inputs: list[Any]) -> float:
+        classify(inputs[0])
+        return sum(map(len, bags)) / timed(lambda: deque(map(classify, inputs), maxlen=0))[1]
+
+    return [rate(pipeline("bag-relation-classification", model=ours), inputs), rate(baseline.infer, bags)]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("train", help="a file of labelled bags")
@@ -157,6 +194,7 @@ def main() -> None:
         batches = baseline.batches(train_file, training=True)
         theirs = {"train": n_train / timed(lambda: train_baseline(baseline, batches))[1]}
         theirs["predict"] = n_test / timed(lambda: predict_baseline(baseline, test_file, facts))[1]
+        ours["one bag at a time"], theirs["one bag at a time"] = time_single_bags(model, baseline, test_file)
 
     print(f"| Sentences per CPU second | pcnn-att-ra | {baseline.name} | Ratio |\n|---|---|---|---|")
     for task in ours:

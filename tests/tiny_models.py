@@ -146,4 +146,4 @@ def task(model):
 
 def predict(model):
     """What the model's pipeline returns for each of its family's inputs."""
-    return [pipeline(task(model), model=model)(each) for each in inputs(model)]
+    return pipeline(task(model), model=model)(inputs(model))

@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 
 from hf_bootnre.encoders import load_encoder
 from hf_bootnre.messages import InputError
-from hf_bootnre.models.bag_inputs import pack_sentences
+from hf_bootnre.models.bag_inputs import SentencePacker
 from hf_bootnre.models.configuration_bagre import BagREConfig
 from hf_bootnre.models.name_spans import find_pair
 from hf_bootnre.relations.bags import read_bags
@@ -141,7 +141,7 @@ def test_any_window_keeps_both_names_whole_or_the_sentence_is_skipped(tiny_encod
         text = "the " * before + names[0] + " and" * gap + " " + names[1] + " to" * after
         sentences.append((text, *find_pair(text, "city of a river", "capital")))
         gaps.append(gap)
-    packed = pack_sentences(tokenizer, config, sentences)
+    packed = SentencePacker(tokenizer, config)(sentences)
     assert (packed.sizes == 0).tolist() == [gap == 850 for gap in gaps]
     for index in packed.sizes.nonzero():
         one = packed.select(index)
@@ -150,7 +150,7 @@ def test_any_window_keeps_both_names_whole_or_the_sentence_is_skipped(tiny_encod
         assert " ".join(tokens[a:b]) == ("@ city of a river @" if markers else "city of a river")
         assert " ".join(tokens[c:d]) == ("# capital #" if markers else "capital")
 
-    nested = pack_sentences(tokenizer, config, [("the city of river", 4, 17, 12, 17)]).select(torch.tensor([0]))
+    nested = SentencePacker(tokenizer, config)([("the city of river", 4, 17, 12, 17)]).select(torch.tensor([0]))
     tokens, (a, b, c, d) = tokenizer.convert_ids_to_tokens(nested["input_ids"]), nested["spans"][0].tolist()
     assert [word for word in tokens[a:b] if word.isalpha()] == ["city", "of", "river"]
     assert [word for word in tokens[c:d] if word.isalpha()] == ["river"]

@@ -64,10 +64,15 @@ def plain_group(bags):
     return sum(beta[:, None] * unit for beta, unit in zip(gamma.softmax(0), units, strict=True))
 
 
+@pytest.fixture(params=[(0, 7), (0, 2048), (1000, 2048)], ids=["tables in passes", "tables", "matrix product"])
+def _each_convolution(request, monkeypatch):
+    for name, value in zip(["MIN_TOKENS_FOR_TABLES", "TOKENS_PER_PASS"], request.param, strict=True):
+        monkeypatch.setattr(convolution_encoder, name, value)
+
+
+@pytest.mark.usefixtures("_each_convolution")
 @pytest.mark.parametrize("variant", VARIANTS)
-@pytest.mark.parametrize("tokens_per_pass", [7, 2048])
-def test_training_has_the_loss_and_gradients_of_the_equations(variant, tokens_per_pass, monkeypatch):
-    monkeypatch.setitem(convolution_encoder.TOKENS_PER_PASS, "cpu", tokens_per_pass)
+def test_training_has_the_loss_and_gradients_of_the_equations(variant):
     model, inputs, labels = random_model(**RECIPES[variant].model).train(), packed_inputs(), torch.tensor(LABELS)
     grouped = variant.endswith("bag-att")
     fast = model(**inputs, labels=labels, group_sizes=torch.tensor(GROUP_SIZES) if grouped else None)
@@ -85,6 +90,7 @@ def test_training_has_the_loss_and_gradients_of_the_equations(variant, tokens_pe
     assert_close(torch.autograd.grad(fast.loss, weights), torch.autograd.grad(loss, weights))
 
 
+@pytest.mark.usefixtures("_each_convolution")
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_prediction_has_the_scores_of_the_equations(variant):
     model, inputs = random_model(**RECIPES[variant].model, dropout=0.5).eval(), packed_inputs()

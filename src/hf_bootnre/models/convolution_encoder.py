@@ -1,8 +1,9 @@
 """The CNN and piecewise CNN sentence encoders of Zeng et al. (2014, 2015), on packed tokens.
 
-The convolution is linear in its static inputs, so it is done as table look-ups: each distinct word is projected once
+The convolution is linear in its static inputs, so a CPU does it as table look-ups: each distinct word is projected once
 for each of a window's three slots, and each distance to a name once for a whole window. A token's output is then the
-sum of five rows. Only a piece's winning token has a gradient, so the backward pass touches no other.
+sum of five rows. Only a piece's winning token has a gradient, so the backward pass touches no other. On a GPU, and for
+a few tokens, the tables cost more than they save, and the convolution is one matrix product.
 """
 
 from typing import Any
@@ -15,7 +16,8 @@ from .configuration_bagre import BagREConfig
 from .segments import segment_index, segment_starts
 
 WINDOW = 3
-TOKENS_PER_PASS = {"cpu": 2048}  # Small passes stay in the processor's cache; other devices take far more.
+MIN_TOKENS_FOR_TABLES = 400
+TOKENS_PER_PASS = 2048  # Small passes stay in the processor's cache.
 
 
 class ConvolutionEncoder(nn.Module):
@@ -41,20 +43,38 @@ class ConvolutionEncoder(nn.Module):
 
     def forward(self, input_ids: Tensor, sentence_sizes: Tensor, spans: Tensor) -> Tensor:
         """Encode packed sentences, as `BagREForRelationClassification.forward` describes them."""
+        piece_sizes = self._piece_sizes(sentence_sizes, spans).flatten()
+        convolve = self._look_up if input_ids.is_cpu and len(input_ids) >= MIN_TOKENS_FOR_TABLES else self._multiply
+        highest = convolve(input_ids, sentence_sizes, spans, piece_sizes)
+        return ((highest + self.convolution.bias).tanh() * (piece_sizes > 0)[:, None]).view(-1, self.width)
+
+    def _multiply(self, input_ids: Tensor, sentence_sizes: Tensor, spans: Tensor, piece_sizes: Tensor) -> Tensor:
+        """Each piece's highest output, `(n_pieces, n_filters)`, without the bias."""
+        sentence, limit = segment_index(sentence_sizes), self.max_distance
+        slots = torch.arange(-1, len(input_ids) + 1, device=input_ids.device).unfold(0, WINDOW, 1)
+        places = slots - segment_starts(sentence_sizes)[sentence, None]
+        real = (places >= 0) & (places < sentence_sizes[sentence, None])
+        offsets = places[..., None] - spans[sentence, None]
+        head, tail = (offsets[..., ::2].clamp(-limit, 0) + (offsets[..., 1::2] + 1).clamp(0, limit) + limit).unbind(2)
+        words = self.words(input_ids.take(slots * real)) * real[..., None]
+        windows = torch.cat([words, self.head_distances(head), self.tail_distances(tail)], 2)
+        outputs = functional.linear(windows.mT.flatten(1), self.convolution.weight.flatten(1))
+        piece = segment_index(piece_sizes)[:, None].expand_as(outputs)
+        highest = outputs.new_zeros(len(piece_sizes), self.num_filters)
+        return highest.scatter_reduce(0, piece, outputs, "amax", include_self=False)
+
+    @torch.autocast("cpu", enabled=False)  # Rounding would make ties of the maxima.
+    def _look_up(self, input_ids: Tensor, sentence_sizes: Tensor, spans: Tensor, piece_sizes: Tensor) -> Tensor:
+        """The same as `_multiply`."""
         distance_size = self.head_distances.embedding_dim
         word_filters, *distance_filters = self.convolution.weight.split(
             [self.words.embedding_dim, distance_size, distance_size], dim=1
         )
-        piece_sizes = self._piece_sizes(sentence_sizes, spans).flatten()
-        with torch.autocast(input_ids.device.type, enabled=False):  # Rounding would make ties of the maxima.
-            words, word_rows = self._look_up_words(input_ids, sentence_sizes)
-            distances, distance_rows = self._look_up_distances(distance_filters, sentence_sizes, spans)
-            rows = torch.stack([*word_rows, *(row + WINDOW * len(words) for row in distance_rows)], 1)
-            word_filters = word_filters.permute(1, 2, 0).flatten(1)
-            trains = torch.is_grad_enabled()
-            highest = _PiecewiseMaximum.apply(words, word_filters, distances, rows, piece_sizes, trains)
-        pooled = (highest + self.convolution.bias).tanh() * (piece_sizes > 0)[:, None]
-        return pooled.view(len(sentence_sizes), self.width)
+        words, word_rows = self._look_up_words(input_ids, sentence_sizes)
+        distances, distance_rows = self._look_up_distances(distance_filters, sentence_sizes, spans)
+        rows = torch.stack([*word_rows, *(row + WINDOW * len(words) for row in distance_rows)], 1)
+        word_filters = word_filters.permute(1, 2, 0).flatten(1)
+        return _PiecewiseMaximum.apply(words, word_filters, distances, rows, piece_sizes, torch.is_grad_enabled())
 
     def _piece_sizes(self, sentence_sizes: Tensor, spans: Tensor) -> Tensor:
         if self.n_pieces == 1:
@@ -68,7 +88,7 @@ class ConvolutionEncoder(nn.Module):
         present = torch.zeros_like(self.words.weight[:, 0], dtype=torch.bool).index_fill_(0, input_ids, True)
         distinct = present.nonzero()[:, 0]  # Quicker than the sort in `unique`.
         places = torch.empty_like(present, dtype=torch.long)
-        places[distinct] = WINDOW * torch.arange(len(distinct), device=distinct.device)
+        places[distinct] = WINDOW * torch.arange(len(distinct))
         rows = places.index_select(0, input_ids)
         before, after, ends = rows.roll(1), rows.roll(-1), sentence_sizes.cumsum(0)
         before[ends - sentence_sizes] = after[ends - 1] = WINDOW * len(distinct)
@@ -78,14 +98,14 @@ class ConvolutionEncoder(nn.Module):
         self, filters: list[Tensor], sentence_sizes: Tensor, spans: Tensor
     ) -> tuple[Tensor, list[Tensor]]:
         """A table, `(n_rows, n_filters)`, and each token's row in it, `(n_tokens,)`, for the head and for the tail."""
-        reach, device = self.max_distance + 1, spans.device
+        reach = self.max_distance + 1
         # Outside a name, a token's distance gives its neighbours'. Within, it may be its first token, its last or both.
-        outside = torch.arange(-reach, reach + 1, device=device)[:, None] + torch.arange(-1, 2, device=device)
-        within = torch.tensor([[0, 0, 0], [-1, 0, 0], [0, 0, 1], [-1, 0, 1]], device=device)
+        outside = torch.arange(-reach, reach + 1)[:, None] + torch.arange(-1, 2)
+        within = torch.tensor([[0, 0, 0], [-1, 0, 0], [0, 0, 1], [-1, 0, 1]])
         windows = torch.cat([outside, within]).clamp(-self.max_distance, self.max_distance) + self.max_distance
 
         sentence = segment_index(sentence_sizes)
-        places = torch.arange(len(sentence), device=device)
+        places = torch.arange(len(sentence))
         spans = (spans + segment_starts(sentence_sizes)[:, None]).T
         tables, rows = [], []
         for name, embedding in enumerate((self.head_distances, self.tail_distances)):
@@ -116,7 +136,7 @@ class _PiecewiseMaximum(torch.autograd.Function):
         highest = table.new_zeros(len(sizes), n_filters)
         winners = torch.zeros_like(highest, dtype=torch.long) if trains else None
         piece_of_token = segment_index(sizes)
-        passes = segment_starts(sizes) // TOKENS_PER_PASS.get(table.device.type, 2**18)
+        passes = segment_starts(sizes) // TOKENS_PER_PASS
         first_piece = first_token = 0
         for pass_sizes in sizes.split(passes.unique_consecutive(return_counts=True)[1].tolist()):
             pieces = slice(first_piece, first_piece := first_piece + len(pass_sizes))
@@ -127,7 +147,7 @@ class _PiecewiseMaximum(torch.autograd.Function):
             highest[pieces].scatter_reduce_(0, spread, outputs, "amax", include_self=False)
             if winners is not None:
                 # torch's arg-max kernels are not vectorised, so take the maximum of the winners' places instead.
-                places = torch.arange(len(outputs), dtype=torch.float32, device=outputs.device)
+                places = torch.arange(len(outputs), dtype=torch.float32)
                 marks = outputs.eq_(highest[pieces].index_select(0, piece)).float().mul_(places[:, None])
                 winners[pieces] = marks.new_zeros(len(pass_sizes), n_filters).scatter_reduce_(0, spread, marks, "amax")
                 winners[pieces] += tokens.start
@@ -140,7 +160,7 @@ class _PiecewiseMaximum(torch.autograd.Function):
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         # The caller zeroes the output of empty pieces, so no gradient reaches their arbitrary winners.
         words, filters, rows, winners = context.saved_tensors
-        table, columns = gradient.new_zeros(context.table_shape), torch.arange(gradient.shape[1], device=rows.device)
+        table, columns = gradient.new_zeros(context.table_shape), torch.arange(gradient.shape[1])
         for slot in (rows.T * len(columns)).contiguous():
             cells = slot.index_select(0, winners.flatten()).view_as(winners).add_(columns)
             table.view(-1).scatter_add_(0, cells.flatten(), gradient.flatten())  # Quickest in one dimension.

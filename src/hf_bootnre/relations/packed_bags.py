@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from hf_bootnre.messages import InputError
-from hf_bootnre.models.bag_inputs import OFFSETS, PackedSentences, pack_sentences
+from hf_bootnre.models.bag_inputs import OFFSETS, PackedSentences, SentencePacker
 from hf_bootnre.models.modeling_bagre import BagREForRelationClassification
 from hf_bootnre.models.pipeline_bagre import match_sentences
 from hf_bootnre.models.segments import segment_index, segment_ranges, segment_starts
@@ -52,7 +52,7 @@ class PackedBags:
         """Tokenise all bags. Sentences that the model cannot read are reported, and counted in `bags.skipped`."""
         if model.tokenizer is None:
             raise InputError("The model has no tokenizer. Load it with from_pretrained, or set model.tokenizer.")
-        sentences = pack_sentences(model.tokenizer, model.config, bags.sentences.select("text", *OFFSETS).iter_rows())
+        sentences = SentencePacker(model.tokenizer, model.config)(bags.sentences.select("text", *OFFSETS).iter_rows())
         reason = f"no window of {model.config.max_length} tokens holds both names"
         report_skipped(bags.skipped, bags.name, reason, bags.sentences["row"].filter((sentences.sizes == 0).numpy()))
         members = sentences.sizes.nonzero()[:, 0]

@@ -4,8 +4,8 @@ python scripts/benchmark_relations.py train.txt test.txt --word-vectors glove.6B
 
 Both read the same distinct sentences from the same JSON Lines files, and start with their word vectors loaded. Our
 training time is all of `train`: reading, tokenising, the held-out checks, checkpoints and saving. The baseline's is
-its training loop alone. Prediction is from the text file to a CSV file on both sides. The last row gives one bag
-at a time, warm, to our pipeline and to OpenNRE's `infer`.
+its training loop alone. Prediction is from the text file to a CSV file on both sides, the median of three runs.
+The last row gives a thousand different bags, one at a time, to our pipeline and to OpenNRE's `infer`.
 """
 
 import os
@@ -15,8 +15,11 @@ os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 import argparse
 import csv
+import gc
 import json
+import logging
 import random
+import statistics
 import sys
 import time
 from collections import deque
@@ -38,6 +41,7 @@ from hf_bootnre.relations.trainer import new_model
 
 BATCH, LENGTH = 160, 128
 SINGLE_BAGS = 1000
+REPEATS = 3
 
 
 class OpenNRE:
@@ -49,6 +53,7 @@ class OpenNRE:
         sys.path.insert(0, checkout)
         import opennre
 
+        logging.getLogger().setLevel(logging.WARNING)  # Its import turns on every library's notes.
         self.loader, self.labels = opennre.framework.BagRELoader, ours.config.label2id
         words = ours.tokenizer.get_vocab() | {"[PAD]": 0}
         table = nn.functional.pad(ours.encoder.words.weight.detach(), (0, 0, 0, 1)).numpy()
@@ -145,8 +150,13 @@ def write_json_lines(source: str, path: Path, labelled: bool) -> int:
 
 
 def timed[T](work: Callable[[], T]) -> tuple[T, float]:
+    gc.collect()  # Or a short task may be charged for the garbage of a long one before it.
     started = time.process_time()
     return work(), time.process_time() - started
+
+
+def median_seconds(work: Callable[[], object]) -> float:
+    return statistics.median(timed(work)[1] for _ in range(REPEATS))
 
 
 @torch.no_grad()
@@ -190,10 +200,10 @@ def main() -> None:
         )
         ours = {"train": result.summary["sentences_seen"] / seconds}
         predict(model, [("a", "b", "a b")], facts)  # Start-up: the libraries' first use.
-        ours["predict"] = n_test / timed(lambda: predict(model, test_file, facts))[1]
+        ours["predict"] = n_test / median_seconds(lambda: predict(model, test_file, facts))
         batches = baseline.batches(train_file, training=True)
         theirs = {"train": n_train / timed(lambda: train_baseline(baseline, batches))[1]}
-        theirs["predict"] = n_test / timed(lambda: predict_baseline(baseline, test_file, facts))[1]
+        theirs["predict"] = n_test / median_seconds(lambda: predict_baseline(baseline, test_file, facts))
         ours["one bag at a time"], theirs["one bag at a time"] = time_single_bags(model, baseline, test_file)
 
     print(f"| Sentences per CPU second | pcnn-att-ra | {baseline.name} | Ratio |\n|---|---|---|---|")

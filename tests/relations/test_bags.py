@@ -44,6 +44,7 @@ def written(tmp_path, lines, name="bags.txt"):
 FORMS = {
     "lin": lambda folder: written(folder, [lin(row, " ###END### ") for row in ROWS]),
     "lin with a tab": lambda folder: written(folder, [lin(row, "\t###END###") for row in ROWS]),
+    "lin with a remark": lambda folder: written(folder, [lin(row, " ###END###\tchecked") for row in ROWS]),
     "opennre": lambda folder: written(folder, [json.dumps(opennre(row)) for row in ROWS]),
     "opennre tokens": lambda folder: written(folder, [json.dumps(opennre(row, tokens=True)) for row in ROWS]),
     "csv": lambda folder: written(folder, pl.DataFrame(ROWS).write_csv().splitlines(), "bags.csv"),
@@ -76,6 +77,15 @@ def test_given_offsets_choose_the_occurrence_and_survive_accents(tmp_path):
     row = read_bags(tmp_path / "bags.csv", labelled=False).sentences.row(0, named=True)
     assert row["text"][row["head_start"] :] == "Georgia"
     assert row["text"][row["tail_start"] : row["tail_end"]] == "Florida"
+
+
+def test_offsets_may_be_floats_or_absent_as_pandas_stores_them():
+    offsets = {"head_start": 14, "head_end": 18, "tail_start": 5, "tail_end": 9}
+    rows = [{"head": "Oslo", "tail": "Lima", "text": "Oslo Lima and Oslo"} | each for each in (offsets, {})]
+    frame = pl.DataFrame(rows).to_pandas()
+    assert frame["head_start"].dtype == float
+    for source in (frame, frame.to_dict("records")):
+        assert read_bags(source, labelled=False).sentences["head_start"].to_list() == [0, 14]
 
 
 @pytest.mark.parametrize(
@@ -116,6 +126,7 @@ def test_rows_without_a_name_are_counted_and_their_facts_kept(caplog):
         ("[University of Bergen] lies well away from <Bergen>", "University of Bergen", "Bergen"),
         ("[奥斯陆]是<挪威>的首都。", "奥斯陆", "挪威"),
         ("İ 😀 [Cisplatin]-induced <kidney injury>", "cisplatin", "kidney_injury"),
+        ("[Zoe\u0308] left <São Paulo>", "Zoë", "Sa\u0303o Paulo"),
         ("new_york has [york] and <paris>", "york", "paris"),
         ("BUSY with us in Oslo", "US", "Oslo"),
         ("The WHO in Oslo", "who", "Oslo"),

@@ -1,9 +1,11 @@
 """From sentences with two names to the packed tensors that the bag model reads."""
 
+import sys
 from array import array
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import torch
@@ -12,7 +14,7 @@ from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
 from .configuration_bagre import BagREConfig
-from .name_spans import PairSpans, check_span, find_pair
+from .name_spans import PairSpans, as_offset, check_span, find_pair
 from .segments import segment_ranges
 
 type Sentence = tuple[str, int, int, int, int]  # A text, and the characters of its head and its tail.
@@ -116,11 +118,13 @@ def locate(head: str, tail: str, sentence: str | Mapping[str, Any]) -> tuple[str
     if not isinstance(sentence, Mapping) or not isinstance(sentence.get("text"), str):
         raise ValueError(f"A sentence is a string, or a dict with text, {', '.join(OFFSETS)}; not {sentence!r:.80}.")
     offsets = [sentence.get(key) for key in OFFSETS]
-    if all(offset in (None, "") for offset in offsets):
+    if all(offset in (None, "") or offset != offset for offset in offsets):  # pandas has NaN for an empty cell.
         return locate(head, tail, sentence["text"])
-    if not all(str(offset).isdecimal() for offset in offsets):
-        raise ValueError(f"The offsets are {offsets}. Give {', '.join(OFFSETS)} as whole numbers, or none of them.")
-    head_start, head_end, tail_start, tail_end = (int(str(offset)) for offset in offsets)
+    try:
+        head_start, head_end, tail_start, tail_end = map(as_offset, offsets)
+    except ValueError:
+        names = ", ".join(OFFSETS)
+        raise ValueError(f"The offsets are {offsets}. Give {names} as whole numbers, or none of them.") from None
     check_span(sentence["text"], head, head_start, head_end)
     check_span(sentence["text"], tail, tail_start, tail_end)
     return sentence["text"], (head_start, head_end, tail_start, tail_end)
@@ -128,6 +132,8 @@ def locate(head: str, tail: str, sentence: str | Mapping[str, Any]) -> tuple[str
 
 class _WordTokens(dict[str, bytes]):
     """Each word's token ids, as the bytes of int32s, which join quickly. A word is tokenised when it is first met."""
+
+    __slots__ = ("backend", "is_direct")
 
     def __init__(self, backend: Tokenizer):
         self.backend = backend
@@ -137,12 +143,12 @@ class _WordTokens(dict[str, bytes]):
     def __missing__(self, word: str) -> bytes:
         is_plain = self.is_direct and word.isascii() and word.isalpha() and word.islower()
         if is_plain and (token := self.backend.token_to_id(word)) is not None:
-            ids = [token]
+            tokens = token.to_bytes(ID_BYTES, sys.byteorder)
         else:  # The space tells tokenizers such as RoBERTa's that a word starts here.
-            ids = self.backend.encode(f" {word}", add_special_tokens=False).ids
+            tokens = _as_bytes(self.backend.encode(normalize("NFC", f" {word}"), add_special_tokens=False).ids)
         if len(self) >= MAX_WORDS:
             self.clear()
-        self[word] = tokens = _as_bytes(ids)
+        self[word] = tokens
         return tokens
 
 

@@ -16,7 +16,7 @@ from .configuration_bagre import BagREConfig
 from .segments import segment_index, segment_starts
 
 WINDOW = 3
-MIN_TOKENS_FOR_TABLES = 400
+MIN_TOKENS_FOR_TABLES = 700
 TOKENS_PER_PASS = 2048  # Small passes stay in the processor's cache.
 
 
@@ -46,22 +46,25 @@ class ConvolutionEncoder(nn.Module):
         piece_sizes = self._piece_sizes(sentence_sizes, spans).flatten()
         convolve = self._look_up if input_ids.is_cpu and len(input_ids) >= MIN_TOKENS_FOR_TABLES else self._multiply
         highest = convolve(input_ids, sentence_sizes, spans, piece_sizes)
-        return ((highest + self.convolution.bias).tanh() * (piece_sizes > 0)[:, None]).view(-1, self.width)
+        return (highest + self.convolution.bias).mul_((piece_sizes > 0)[:, None]).tanh_().view(-1, self.width)
 
     def _multiply(self, input_ids: Tensor, sentence_sizes: Tensor, spans: Tensor, piece_sizes: Tensor) -> Tensor:
         """Each piece's highest output, `(n_pieces, n_filters)`, without the bias."""
-        sentence, limit = segment_index(sentence_sizes), self.max_distance
-        slots = torch.arange(-1, len(input_ids) + 1, device=input_ids.device).unfold(0, WINDOW, 1)
-        places = slots - segment_starts(sentence_sizes)[sentence, None]
-        real = (places >= 0) & (places < sentence_sizes[sentence, None])
-        offsets = places[..., None] - spans[sentence, None]
-        head, tail = (offsets[..., ::2].clamp(-limit, 0) + (offsets[..., 1::2] + 1).clamp(0, limit) + limit).unbind(2)
-        words = self.words(input_ids.take(slots * real)) * real[..., None]
+        n_tokens, limit, starts = input_ids.shape[0], self.max_distance, segment_starts(sentence_sizes)
+        slots = torch.arange(-1, n_tokens + 1, device=input_ids.device).unfold(0, WINDOW, 1)
+        # The sentence is a third span: a slot lies within it if its distance to it is 0.
+        bounds = torch.column_stack([spans, 0 * starts, sentence_sizes]) + starts[:, None]
+        bounds = bounds.repeat_interleave(sentence_sizes, 0, output_size=n_tokens)
+        first, end = bounds.view(n_tokens, 3, 2, 1).transpose(0, 2).unbind()
+        distances = (slots - first).clamp_(-limit, 0) + (slots - (end - 1)).clamp_(0, limit)
+        head, tail, sentence = distances.add_(limit).unbind()
+        real = sentence == limit
+        words = self.words(input_ids.take(slots * real)) * real.unsqueeze(2)
         windows = torch.cat([words, self.head_distances(head), self.tail_distances(tail)], 2)
         outputs = functional.linear(windows.mT.flatten(1), self.convolution.weight.flatten(1))
-        piece = segment_index(piece_sizes)[:, None].expand_as(outputs)
+        piece = segment_index(piece_sizes).unsqueeze(1).expand_as(outputs)
         highest = outputs.new_zeros(len(piece_sizes), self.num_filters)
-        return highest.scatter_reduce(0, piece, outputs, "amax", include_self=False)
+        return highest.scatter_reduce_(0, piece, outputs, "amax", include_self=False)
 
     @torch.autocast("cpu", enabled=False)  # Rounding would make ties of the maxima.
     def _look_up(self, input_ids: Tensor, sentence_sizes: Tensor, spans: Tensor, piece_sizes: Tensor) -> Tensor:
@@ -79,8 +82,9 @@ class ConvolutionEncoder(nn.Module):
     def _piece_sizes(self, sentence_sizes: Tensor, spans: Tensor) -> Tensor:
         if self.n_pieces == 1:
             return sentence_sizes
-        first, second = spans[:, 1::2].aminmax(dim=1)
-        first = second.where(spans[:, ::2].amax(1) < first, first)  # Names that overlap stay in one piece.
+        head_start, head_end, tail_start, tail_end = spans.unbind(1)
+        first, second = head_end.minimum(tail_end), head_end.maximum(tail_end)
+        first = second.where(head_start.maximum(tail_start) < first, first)  # Names that overlap stay in one piece.
         return torch.stack([first, second - first, sentence_sizes - second], 1)
 
     def _look_up_words(self, input_ids: Tensor, sentence_sizes: Tensor) -> tuple[Tensor, list[Tensor]]:

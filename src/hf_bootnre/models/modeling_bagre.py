@@ -163,7 +163,9 @@ class BagREForRelationClassification(BootNREModel):
     def _output(
         self, logits: Tensor, weights: Tensor, matches: Tensor, bag_sizes: Tensor, folds: Tensor | None
     ) -> BagREOutput:
-        if self.config.num_folds == 1 or folds is None:
+        if logits.shape[1] == 1:
+            logits, weights = logits.squeeze(1), weights.squeeze(1)
+        elif folds is None:
             logits, weights = logits.mean(1), weights.mean(1)
         else:
             shares = (self._own_folds(folds) | (folds < 0)[:, None]).to(logits.dtype)

@@ -2,6 +2,8 @@
 
 import re
 from itertools import product
+from typing import Any
+from unicodedata import normalize
 
 type Span = tuple[int, int]
 type PairSpans = tuple[int, int, int, int]  # The head's start and end, then the tail's.
@@ -26,14 +28,23 @@ def find_pair(text: str, head: str, tail: str) -> PairSpans | None:
     return min(heads_and_tails, key=lambda spans: _remoteness(spans, heads, tails), default=None)
 
 
+def as_offset(value: Any) -> int:
+    """A whole number, which a table may have stored as `"4"` or `4.0`. Anything else raises a ValueError."""
+    if type(value) is int:
+        return value
+    if not (number := float(str(value))).is_integer():
+        raise ValueError(f"{value!r} is not a whole number.")
+    return int(number)
+
+
 def check_span(text: str, name: str, start: int, end: int) -> None:
     """Raise a ValueError unless these characters of `text` are `name`, or whole words that may stand for it."""
     found = text[start:end]
     if 0 <= start < end <= len(text):
-        if found == name or "".join(_fold(found).split()) == "".join(_fold(name).split()):
+        if found == name or "".join(_words(found)) == "".join(_words(name)):
             return
         # "Obama" may stand for Barack Obama. So may "he", but not in a text that has the name itself.
-        is_alias = set(_fold(found).split()) < set(_fold(name).split()) or not _loose(text, name)
+        is_alias = set(_words(found)) < set(_words(name)) or not _loose(text, name)
         if is_alias and found == found.strip() and (start, end) in _exact(text, found):
             return
     raise ValueError(
@@ -64,11 +75,16 @@ def _exact(text: str, name: str) -> list[Span]:
 
 
 def _loose(text: str, name: str) -> list[Span]:
-    """Occurrences that differ in case or in `_` for a space. An acronym is not the word that it spells (`US`, `us`)."""
-    spans = _exact(_fold(text), _fold(name).strip())
+    """Occurrences that differ in case, in how accents are encoded, or in `_` for a space. `US` is not `us`."""
+    spellings = {normalize(form, _fold(name).strip()) for form in ("NFC", "NFD")}
+    spans = sorted(span for spelling in spellings for span in _exact(_fold(text), spelling))
     if len(name) > MAX_ACRONYM or not (name.isupper() or name.islower()):
         return spans
     return [(start, end) for start, end in spans if text[start:end].isupper() == name.isupper()]
+
+
+def _words(text: str) -> list[str]:
+    return normalize("NFC", _fold(text)).split()
 
 
 def _fold(text: str) -> str:

@@ -17,7 +17,7 @@ from .configuration_bagre import NA
 from .pretrained import BootNREPipeline
 from .segments import segment_starts
 
-TOKENS_PER_PASS = {"transformer": 16_384, "cnn": 32_768, "pcnn": 32_768}
+TOKENS_PER_PASS = {"transformer": 16_384, "cnn": 65_536, "pcnn": 65_536}
 BAGS_PER_CALL = 1024
 
 

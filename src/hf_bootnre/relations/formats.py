@@ -1,6 +1,5 @@
 """The formats of bag data, each read as the same flat records."""
 
-import operator
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -15,7 +14,7 @@ from hf_bootnre.corpus.sheets import HEADER_WITHIN_ROWS, column_key
 from hf_bootnre.corpus.tables import JSON_TYPES, WORKBOOK_TYPES, Table, stream_table
 from hf_bootnre.messages import InputError
 from hf_bootnre.models.bag_inputs import OFFSETS, locate
-from hf_bootnre.models.name_spans import PairSpans, Span, check_span, find_pair
+from hf_bootnre.models.name_spans import PairSpans, Span, as_offset, check_span, find_pair
 
 type Record = tuple[int, str, str, str, str, str, str, PairSpans | None]
 """Row, head id, tail id, head, tail, relation, text, and the names' characters if both occur. "" is a missing cell."""
@@ -80,7 +79,7 @@ def _dicts(source: Any) -> Iterator[dict[str, Any]]:
 
 def _lin(path: Path, name: str) -> Iterator[Record]:
     for row, line in enumerate(read_lines(path), 1):
-        cells = line.rstrip().removesuffix(LIN_END).split("\t", LIN_CELLS - 1)
+        cells = line.partition(LIN_END)[0].split("\t", LIN_CELLS - 1)
         if len(cells) < LIN_CELLS:
             if not line.strip():
                 continue
@@ -153,7 +152,7 @@ def _entity(entity: Any, text: str, tokens: list[str] | None) -> tuple[str, Span
     if (place := entity.get("pos")) is None:
         return _cell(entity["name"]), None
     try:
-        start, end = map(operator.index, place)
+        start, end = map(as_offset, place)
     except TypeError, ValueError:
         raise ValueError(f"pos is {place!r:.60}. Give a start and an end, as whole numbers.") from None
     if tokens is not None:
@@ -167,7 +166,7 @@ def _entity(entity: Any, text: str, tokens: list[str] | None) -> tuple[str, Span
 
 def _cell(value: object) -> str:
     if type(value) is str:
-        return _whole(value.strip())
+        return value.strip() if value.isascii() else _whole(value.strip())  # The test spares most cells a call.
     if isinstance(value, list | dict):
         raise ValueError(f"Found {value!r:.60} where one name or label belongs.")
     return "" if value is None or value != value else str(value)

@@ -7,12 +7,16 @@ import argparse
 import json
 import statistics
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from functools import partial
 from itertools import product
+from multiprocessing import get_context
 from typing import Any
 
 import numpy as np
+import torch
 
 from hf_bootnre.messages import InputError
 from hf_bootnre.output import check_output, staged_folder
@@ -23,21 +27,32 @@ from hf_bootnre.relations.ranking import CUT_OFFS
 FIGURES = {"figure2.png": "CNN", "figure3.png": "PCNN"}
 
 
-def run_variants(options: argparse.Namespace, seed: int) -> Iterator[tuple[str, dict[str, Any]]]:
-    """The test results of the eight variants. One with BAG_ATT takes over the first stage of the one without."""
-    for encoder, attention in product(("cnn", "pcnn"), ("bl", "ra")):
-        name, title = f"{encoder}-att-{attention}", f"{encoder}+att_{attention}".upper()
-        first, second = RECIPES[name], replace(RECIPES[f"{name}-bag-att"], epochs=0, min_steps=0)
-        if options.epochs:
-            first, second = (
-                replace(first, epochs=options.epochs, min_steps=0),
-                replace(second, group_epochs=options.epochs),
-            )
-        model = train(options.train, recipe=first, seed=seed, word_vectors=options.word_vectors).model
-        yield title, evaluate(model, options.test)
-        model.config.group_size = second.model["group_size"]
-        model = train(options.train, recipe=second, seed=seed, init_from=model).model
-        yield f"{title}+BAG_ATT", evaluate(model, options.test)
+def run_pair(options: argparse.Namespace, run: tuple[int, str, str]) -> dict[str, dict[str, Any]]:
+    """The test results of a variant without BAG_ATT, and of the one with it, which takes over its first stage."""
+    seed, encoder, attention = run
+    name, title = f"{encoder}-att-{attention}", f"{encoder}+att_{attention}".upper()
+    first, second = RECIPES[name], replace(RECIPES[f"{name}-bag-att"], epochs=0, min_steps=0)
+    if options.epochs:
+        first, second = replace(first, epochs=options.epochs, min_steps=0), replace(second, group_epochs=options.epochs)
+    model = train(options.train, recipe=first, seed=seed, word_vectors=options.word_vectors).model
+    results = {title: evaluate(model, options.test)}
+    model.config.group_size = second.model["group_size"]
+    model = train(options.train, recipe=second, seed=seed, init_from=model).model
+    results[f"{title}+BAG_ATT"] = evaluate(model, options.test)
+    print(*(f"{name}, seed {seed}: AUC {each['auc']:.3f}" for name, each in results.items()), sep="\n", file=sys.stderr)
+    return results
+
+
+def run_variants(options: argparse.Namespace) -> dict[str, list[dict[str, Any]]]:
+    """Each variant's results, one for each seed."""
+    runs, work = product(range(options.seeds), ("cnn", "pcnn"), ("bl", "ra")), partial(run_pair, options)
+    if options.jobs == 1:
+        pairs = list(map(work, runs))
+    else:
+        threads = max(torch.get_num_threads() // options.jobs, 1)
+        with ProcessPoolExecutor(options.jobs, get_context("spawn"), torch.set_num_threads, (threads,)) as pool:
+            pairs = list(pool.map(work, runs))
+    return {name: [each[name] for each in pairs if name in each] for pair in pairs[:4] for name in pair}
 
 
 def spread(values: Iterable[float | None], scale: int = 1, digits: int = 3) -> str:
@@ -84,18 +99,15 @@ def main() -> None:
     parser.add_argument("test", help="the same, to score on")
     parser.add_argument("--out", required=True, help="the folder for the tables, the figures and each run's numbers")
     parser.add_argument("--seeds", type=int, default=10, help="how many runs of each variant")
+    parser.add_argument("--jobs", type=int, default=1, help="how many runs at a time, each in its own process")
     parser.add_argument("--epochs", type=int, help="exactly this many passes in each stage")
     parser.add_argument("--word-vectors", help="GloVe or word2vec text")
     options = parser.parse_args()
-    if options.seeds < 1:
-        parser.error("--seeds must be at least 1")
+    if min(options.seeds, options.jobs) < 1:
+        parser.error("--seeds and --jobs must be at least 1")
 
     check_output(options.out, ["tables.md", "runs.json", *FIGURES])
-    results: dict[str, list[dict[str, Any]]] = {}
-    for seed in range(options.seeds):
-        for name, result in run_variants(options, seed):
-            results.setdefault(name, []).append(result)
-            print(f"{name}, seed {seed}: AUC {result['auc']:.3f}", file=sys.stderr)
+    results = run_variants(options)
     with staged_folder(options.out) as folder:
         (folder / "tables.md").write_text(tables(results), encoding="utf-8")
         (folder / "runs.json").write_text(json.dumps(results), encoding="utf-8")

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hf_bootnre.models.graph_encoder import GraphEncoder, Links
+from hf_bootnre.models.graph_encoder import GraphEncoder
+from hf_bootnre.models.graph_links import Links
 from hf_bootnre.models.segments import segment_index, segment_ranges
 
 GRAPH_LOSS_SCALE = 4.0  # Turns cosines into the logits of Eq. 8.

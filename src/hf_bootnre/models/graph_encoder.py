@@ -5,16 +5,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .configuration_bootstrapnet import BootstrapNetConfig
-from .segments import segment_softmax, segment_starts
-
-
-class Links:
-    """One direction of a graph's edges, sorted by the node that they reach."""
-
-    def __init__(self, targets: Tensor, sources: Tensor, n_targets: int):
-        self.targets, order = targets.sort(stable=True)
-        self.sources = sources[order]
-        self.starts = segment_starts(targets.bincount(minlength=n_targets))
+from .graph_links import Links
+from .segments import segment_softmax
 
 
 class Hop(nn.Module):
@@ -42,17 +34,13 @@ class Hop(nn.Module):
 
     def attend(self, nodes: Tensor, others: Tensor, links: Links) -> Tensor:
         """The weight of each edge among its target's (Eq. 4), `(n_edges,)`."""
-        queries, keys = (
-            self.query(nodes).index_select(0, links.targets),
-            self.key(others).index_select(0, links.sources),
-        )
-        scores = (queries * keys).sum(1).to(others.dtype) * queries.shape[1] ** -0.5
+        queries, keys = self.query(nodes).to(others.dtype), self.key(others).to(others.dtype)
+        scores = links.dots(queries, keys) * queries.shape[1] ** -0.5
         return segment_softmax(scores, links.targets, len(nodes))
 
     def forward(self, nodes: Tensor, others: Tensor, links: Links) -> Tensor:
         """Return new `nodes`, `(n_nodes, width)`. No tensor of `(n_edges, width)` is made."""
-        weights = self.attend(nodes, others, links)
-        message = functional.embedding_bag(links.sources, others, links.starts, mode="sum", per_sample_weights=weights)
+        message = links.sums(self.attend(nodes, others, links), others)
         inner = self.own(nodes) + self.neighbours(message)  # Eq. 1 and 2
         if self.output is None or self.share is None:
             return inner.tanh().to(nodes.dtype)  # Eq. 3

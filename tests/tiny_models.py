@@ -73,19 +73,8 @@ class Graphs:
     truth = dict.fromkeys(CITIES[2:], "city") | dict.fromkeys(RIVERS[2:], "river")
 
     def variants(self):
-        paper = expansion_recipes.RECIPES["paper"]
-        ablations = {
-            "no-encoder": {"num_layers": 0},
-            "one-layer": {"num_layers": 1},
-            "no-decoder": {"recurrent": False},
-            "neither": {"num_layers": 0, "recurrent": False},
-        }
-        return {
-            **expansion_recipes.RECIPES,
-            **{name: replace(paper, model={**paper.model, **change}) for name, change in ablations.items()},
-            "random": replace(paper, features="random"),
-            "one-encoder": replace(expansion_recipes.RECIPES["default"], context_encoder=None),
-        }
+        recipes = expansion_recipes.RECIPES
+        return recipes | {"one-encoder": replace(recipes["default"], context_encoder=None)}
 
     def make(self, recipe, encoder, word_vectors):
         # Passing `encoder` to `new_model` would drop a recipe's second encoder.
@@ -113,7 +102,7 @@ class Graphs:
         labels = torch.tensor([int(name in RIVERS) for name in names])
         seeds = labels.masked_fill(torch.tensor([name in self.truth for name in names]), -1)
         targets = torch.nn.functional.one_hot(labels, 2 + model.config.background).float()
-        return model.decode(vectors, seeds, [1, 1], targets=targets, probes=torch.arange(len(names))).loss
+        return model.decode(vectors, seeds, [2, 2], targets=targets, probes=torch.arange(len(names))).loss
 
     def answers(self, results):
         return {pick["name"]: pick["category"] for pick in results[0]}

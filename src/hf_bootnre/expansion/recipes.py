@@ -1,7 +1,7 @@
 """Named settings for training BootstrapNet. A recipe has one set of values for all data."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 
@@ -52,31 +52,43 @@ class Recipe:
     probes: int = 128
 
 
-_RESIDUAL = {"num_layers": 1, "residual": True, "scale": 6, "background": True, "min_score": 0.3}
+_RESIDUAL = {"num_layers": 1, "residual": True, "scale": 6, "background": True, "min_score": 0.45}
+_DEFAULT = Recipe(
+    name="default",
+    encoder=("sentence-transformers/all-mpnet-base-v2", None),
+    context_encoder=("google-bert/bert-base-cased", 9),
+    model=_RESIDUAL | {"context_pieces": ["name"]},
+    block_sizes=(128, 128),
+    alignment=0.35,
+)
+_PAPER = Recipe(
+    name="paper",
+    features="words",
+    model={"num_layers": 3, "neighbour_share": 0.4},
+    block_sizes=(50,),
+    whitening=0.5,
+    pretraining=(200, 250),
+    rounds=10,
+    per_round=(50, 50),
+    learning_rates=(1e-4, 1e-3, 2e-5),
+    graph_weight=0.25,
+    noise=0,
+    whole_graph=500_000,
+    probes=0,
+)
+_ABLATIONS: dict[str, dict[str, Any]] = {
+    "no-encoder": {"num_layers": 0},
+    "1-layer": {"num_layers": 1},
+    "no-decoder": {"recurrent": False},
+    "neither": {"num_layers": 0, "recurrent": False},
+}
 RECIPES = {
     recipe.name: recipe
     for recipe in [
-        Recipe(
-            name="default",
-            encoder=("sentence-transformers/all-mpnet-base-v2", None),
-            context_encoder=("google-bert/bert-base-cased", 9),
-            model=_RESIDUAL | {"context_pieces": ["name"]},
-            block_sizes=(128, 128),
-            alignment=0.35,
-        ),
+        _DEFAULT,
         Recipe(name="fast", features="static", model=_RESIDUAL, block_sizes=(128,), alignment=0.35),
-        Recipe(
-            name="paper",
-            features="words",
-            model={"num_layers": 3},
-            pretraining=(200, 250),
-            rounds=10,
-            per_round=(50, 50),
-            learning_rates=(1e-3, 1e-3, 1e-3),
-            graph_weight=0.5,
-            noise=0,
-            whole_graph=500_000,
-            probes=0,
-        ),
+        _PAPER,
+        *(replace(_PAPER, name=f"paper-{name}", model={**_PAPER.model, **each}) for name, each in _ABLATIONS.items()),
+        replace(_PAPER, name="paper-random", features="random"),
     ]
 }

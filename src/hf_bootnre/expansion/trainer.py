@@ -75,7 +75,7 @@ def new_model(
     config = BootstrapNetConfig(**settings)
     with torch.device("meta"):
         widths = NodeFeatures(config).widths
-    config.hidden_size = sum(map(min, widths, recipe.block_sizes or widths, strict=True)) + config.entity_numbers
+    config.hidden_size = sum(map(min, zip(widths, recipe.block_sizes or widths, strict=True))) + config.entity_numbers
     model = BootstrapNetForSetExpansion(config)
     for name, state in weights.items():
         getattr(model.features, name).load_state_dict(state)

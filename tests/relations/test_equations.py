@@ -130,3 +130,14 @@ def test_only_the_top_layers_train(tiny_encoder, trained_layers, expected):
     recipe = replace(RECIPES["default"], model={"sentence_encoder": "transformer", "trained_layers": trained_layers})
     transformer = new_model(recipe, ["NA", "in"], tiny_encoder).encoder.transformer
     assert {name.split(".")[2] for name, weight in transformer.named_parameters() if weight.requires_grad} == expected
+
+
+@pytest.mark.usefixtures("_each_convolution")
+def test_mixed_precision_gives_nearly_the_same_loss_and_gradients():
+    model = random_model(**RECIPES["paper"].model).float().train()
+    inputs = packed_inputs() | {"labels": torch.tensor(LABELS), "group_sizes": torch.tensor(GROUP_SIZES)}
+    with torch.autocast("cpu", torch.bfloat16):
+        rough = model(**inputs).loss
+    exact, weights = model(**inputs).loss, list(model.parameters())
+    assert_close(rough, exact, atol=0.02, rtol=0)
+    assert_close(torch.autograd.grad(rough, weights), torch.autograd.grad(exact, weights), atol=0.05, rtol=0)

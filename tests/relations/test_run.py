@@ -77,6 +77,17 @@ def test_a_saved_model_goes_on_training_with_a_new_relation(toy_model, tmp_path)
     assert (result["shared_pairs"], result["relations"]["born"]["auc"]) == (60, pytest.approx(1))
 
 
+def test_a_missing_token_stops_a_run_before_it_trains_and_a_pushed_model_loads(hub, toy_vectors, monkeypatch):
+    settings = {"recipe": "fast", "epochs": 1, "word_vectors": toy_vectors, "push_to_hub": "someone/relations"}
+    with monkeypatch.context() as patch:
+        patch.delenv("HF_TOKEN")
+        patch.setattr(run, "fit", None)
+        with pytest.raises(InputError, match="token"):
+            train(toy_rows(9), **settings)
+    model = train(toy_rows(9), **settings).model
+    assert evaluate("someone/relations", toy_rows(9))["curve"] == evaluate(model, toy_rows(9))["curve"]
+
+
 def test_groups_hold_one_label_and_every_bag_goes_to_one_process():
     labels = torch.arange(47) % 3
     parts = [batch.part(index, 3) for batch in grouped_batches(labels, 5, 4) for index in range(3)]

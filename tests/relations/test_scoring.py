@@ -98,3 +98,18 @@ def test_the_pipeline_weighs_each_sentence_and_agrees_with_predict(toy_model):
     assert (best["label"], best["score"]) == (fact["relation"], pytest.approx(fact["score"]))
     assert best["weights"][1] == best["weights"][3] > best["weights"][0] > best["weights"][2] == 0
     assert sum(best["weights"]) == pytest.approx(1)
+
+
+def test_the_pipeline_scores_many_bags_as_it_does_each(toy_model, monkeypatch):
+    monkeypatch.setattr(pipeline_bagre, "BAGS_PER_CALL", 2)
+    texts = ["Oslo " + "and " * 850 + "Lima", "Oslo was born in Lima", "on Lima with Oslo", "the capital Oslo of Lima"]
+    bags = [{"head": "Oslo", "tail": "Lima", "sentences": texts[start:end]} for start, end in [(0, 3), (2, 4), (3, 4)]]
+    classify = BagRelationClassificationPipeline(model=toy_model)
+    with pytest.warns(UserWarning, match="Skipped 1"):
+        apart, *together = [classify(bag) for bag in bags], classify(bags), list(classify(iter(bags)))
+    for results in together:
+        for ranking, expected in zip(results, apart, strict=True):
+            for row, wanted in zip(ranking, expected, strict=True):
+                assert row == {key: pytest.approx(value, abs=1e-5) for key, value in wanted.items()}
+    assert [ranking[0]["weights"][0] for ranking in apart][::2] == [0, 1]
+    assert classify([]) == []

@@ -102,7 +102,7 @@ class Graphs:
         labels = torch.tensor([int(name in RIVERS) for name in names])
         seeds = labels.masked_fill(torch.tensor([name in self.truth for name in names]), -1)
         targets = torch.nn.functional.one_hot(labels, 2 + model.config.background).float()
-        return model.decode(vectors, seeds, [2, 2], targets=targets, probes=torch.arange(len(names))).loss
+        return model.decode(vectors, seeds, [1, 1], targets=targets, probes=torch.arange(len(names))).loss
 
     def answers(self, results):
         return {pick["name"]: pick["category"] for pick in results[0]}

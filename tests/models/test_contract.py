@@ -42,7 +42,9 @@ def test_a_tiny_set_can_be_learnt(tiny_model, variant):
     optimizer = torch.optim.Adam(model.train().parameters(), lr=0.01)
     for _ in range(20):
         optimizer.zero_grad()
-        family.loss(model).backward()
+        if (loss := family.loss(model)) < 0.01:  # Past this, Adam's momentum only carries the weights off again.
+            break
+        loss.backward()
         optimizer.step()
     assert family.loss(model.eval()).item() < first_loss / 2
     assert family.answers(predict(model)) == family.truth

@@ -90,10 +90,8 @@ def embed_graph(model: BootstrapNetForSetExpansion, graph: EntityGraph, raw: Ten
     return Nodes(model.features(raw), model.embed_patterns(graph.patterns), edges)
 
 
-def load_model(source: str | Path | BootstrapNetForSetExpansion) -> BootstrapNetForSetExpansion:
-    """The model in a folder or on the Hub, or else the model that was given."""
-    if isinstance(source, BootstrapNetForSetExpansion):
-        return source
+def load_model(source: str | Path) -> BootstrapNetForSetExpansion:
+    """The model in a folder or on the Hub."""
     try:
         return BootstrapNetForSetExpansion.from_pretrained(source)
     except (OSError, ValueError) as error:

@@ -1,7 +1,7 @@
 """`expand`: from a few seeds of each category to a list of entities, on a graph or on raw text."""
 
-import os
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -116,16 +116,22 @@ def _check_options(
 
 
 def _load(source: ModelSource | None) -> BootstrapNetForSetExpansion | None:
-    if isinstance(source, str | os.PathLike) and Path(source, MANIFEST).expanduser().is_file():
-        source = KnowledgeBase.from_pretrained(source)
+    """A folder or a Hub id may be a model's, or that of a result that holds one."""
+    if source is None or isinstance(source, BootstrapNetForSetExpansion):
+        return source
     if isinstance(source, KnowledgeBase):
-        if "expansion" not in source.models:
-            raise InputError("That result holds no expansion model. Give one that `expand` or `build` wrote.")
         try:
             return source.models["expansion"]  # type: ignore[return-value]
-        except (OSError, ValueError) as error:
+        except (KeyError, OSError, ValueError) as error:
             raise InputError(f"Cannot load the result's expansion model: {error}") from error
-    return None if source is None else load_model(source)
+    if Path(source, MANIFEST).expanduser().is_file():
+        return _load(KnowledgeBase.from_pretrained(source))
+    try:
+        return load_model(source)
+    except InputError:
+        with suppress(InputError):
+            return _load(KnowledgeBase.from_pretrained(source))
+        raise
 
 
 def _expand_graph(

@@ -27,9 +27,7 @@ Model = Annotated[str, Argument(help="A relation model's folder or Hub id.")]
 Bags = Annotated[str, Argument(help="A file of bags, or nyt10 or nyt10m.")]
 Out = Annotated[Path, Option(metavar="DIR", help="The folder for the result.")]
 Seeds = Annotated[Path | None, Option(metavar="FILE", help="A table name,category.")]
-Decisions = Annotated[
-    Path | None, Option(metavar="FILE", help="Accepted and rejected rows, as report.html saves them.")
-]
+Decisions = Annotated[Path | None, Option(metavar="FILE", help="Accepted and rejected rows, as the report saves them.")]
 Recipe = Annotated[str, Option(metavar="NAME", help="default, fast or paper.")]
 Seed = Annotated[int, Option(metavar="N", help="The random seed.")]
 Encoder = Annotated[str | None, Option(metavar="ID_OR_FOLDER", help="A transformer in place of the recipe's.")]

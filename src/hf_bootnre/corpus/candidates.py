@@ -23,6 +23,7 @@ def find_spans(words: pl.DataFrame) -> pl.DataFrame:
         n_words=(~mark).cum_sum(),
         n_lettered=pl.col("word").str.contains(r"\p{L}").cum_sum(),
         n_small=(~mark & ~link & ~capital).cum_sum(),
+        n_plain=(~mark & ~link & ~capital & ~pl.col("joins") & (pl.col("word").str.len_chars() > 3)).cum_sum(),
         n_links=link.cum_sum(),
         n_breaks=(link & ~pl.col("joins")).cum_sum(),
     ).with_columns(first=pl.int_range(pl.len()))
@@ -35,11 +36,15 @@ def find_spans(words: pl.DataFrame) -> pl.DataFrame:
             return at_last(column) - pl.col(column).shift(fill_value=0)
 
         short = (within("n_words") <= MAX_WORDS) & (within("n_links") == 0)
-        titled = pl.col("capital") & at_last("capital") & (within("n_small") <= 2) & (within("n_links") <= 3)
+        titled = pl.col("capital") & at_last("capital")
+        # Between capitals, "van" and "de la" belong to a name, while a longer word such as "visited" parts two names.
+        joined = (within("n_small") <= 2) & (within("n_links") <= 3) & (within("n_plain") == 0)
         whole = pl.col("edge") & at_last("edge") & (pl.col("sentence") == at_last("sentence"))
         return (
             counts.lazy()
-            .filter(whole, within("n_lettered") > 0, within("n_breaks") == 0, short | titled)
+            .filter(
+                whole, within("n_lettered") > 0, within("n_breaks") == 0, pl.when(titled).then(joined).otherwise(short)
+            )
             .select("first", last=pl.col("first") + length - 1)
         )
 

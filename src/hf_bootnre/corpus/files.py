@@ -13,6 +13,7 @@ from typing import IO, Any, cast
 from hf_bootnre.messages import InputError, log
 
 MAX_ROW_CHARACTERS = 100_000_000
+_DECODER = json.JSONDecoder(strict=False)
 
 
 def file_type(path: Path) -> str:
@@ -65,7 +66,7 @@ def read_json(path: Path) -> Iterator[tuple[int, Any]]:
 
 def _parse(path: Path, line: int, text: str) -> Any:
     try:
-        return json.loads(text, strict=False)
+        return _DECODER.decode(text)
     except json.JSONDecodeError as error:
         raise InputError(
             f"{path}, line {line + error.lineno - 1} is not valid JSON ({error.msg}, column {error.colno}). "

@@ -4,7 +4,7 @@ import polars as pl
 
 
 def entity_key(name: pl.Expr) -> pl.Expr:
-    """What spellings of one name share. It ignores spaces, hyphens, a plural's ending, and case unless in an acronym."""
+    """What spellings of one name share. It ignores spaces, hyphens, a plural's ending, and case but in acronyms."""
     last_word_is_plain = name.str.contains(r"(^|[\s_-])\p{Ll}+$")
     singular = name.str.replace(r"(\p{Ll}{2})ies$", "${1}y").str.replace(r"(\p{L}{2}[\p{Ll}--[sui]])s$", "${1}")
     bare = pl.when(last_word_is_plain).then(singular).otherwise(name.str.replace(r"^(\p{Lu}{2,})s$", "${1}"))

@@ -26,7 +26,7 @@ class Bags:
         self.model, self.passages, self.states = model, passages, states
         self.pairs = passages.group_by("head", "tail", "doc", maintain_order=True).agg(
             pl.first("head_category", "tail_category"),
-            certainty=(pl.col("head_score") * pl.col("tail_score")).max(),
+            certainty=(pl.col("head_certainty") * pl.col("tail_certainty")).max(),
             size=pl.len(),
         )
         self.sizes = tensor(self.pairs["size"].cast(pl.Int64))
@@ -65,8 +65,7 @@ class Bags:
             pooled = inputs["pooled"] if "pooled" in inputs else model.encoder(**inputs)
             matches.append(model.score_sentences(pooled, (self.numbers[rows] - usual_numbers).to(device)))
         output = model.attend(torch.cat(matches), self.sizes.to(device), self.folds.to(device) if by_fold else None)
-        assert output.scores is not None and output.weights is not None
-        return output.scores.cpu(), output.weights.cpu()
+        return output["scores"].cpu(), output["weights"].cpu()
 
     def of_passages(self) -> Tensor:
         """The bag of each passage, `(n_passages,)`."""

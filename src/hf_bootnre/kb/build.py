@@ -17,7 +17,7 @@ from .estimate import estimate
 from .given import apply_decisions
 from .knowledge_base import RESULT_FILES, KnowledgeBase
 from .learning import Learner, Start
-from .merging import merge_findings, with_known_first
+from .merging import merge_findings
 from .partitions import PARTITION_SIZE, open_partitions
 from .recipes import RECIPES, Recipe
 from .survey import survey
@@ -64,9 +64,12 @@ def build(
         tables, counts = merge_findings(learner.read_all(partitions))
         finder, found = learner.finder, tables["facts"]
         summary = {"command": "build", **start.describe(), **surveyed.summary, **counts}
-        summary |= {"relations": finder.describe_relations(), "estimate": estimate(found)}
+        summary |= {
+            "relations": finder.describe_relations(),
+            "estimate": estimate(found.with_columns(score="plain_score")),
+        }
         summary["notes"] += _advice(given.facts, found, finder.models["relations"].config.labels)
-        tables["facts"] = with_known_first(found)
+        tables["facts"] = found.drop("plain_score")
         kb = KnowledgeBase(**tables, summary=summary, models=finder.models, state=finder.state | {"decisions": decided})
         if out is not None:
             kb.save_pretrained(out)
@@ -80,9 +83,7 @@ def _advice(given: pl.DataFrame, found: pl.DataFrame, learnt: list[str]) -> list
         if relation not in learnt:
             notes.append(f"No passage holds a known fact of {relation}, so it was not learnt. Add some that do occur.")
         elif count < FEW_FACTS:
-            notes.append(
-                f"The text holds only {count} of the known facts of {relation}. A dozen or more teach it better."
-            )
+            notes.append(f"The text holds only {count} known facts of {relation}. A dozen or more teach it better.")
     for note in notes:
         log.warning(note)
     return notes

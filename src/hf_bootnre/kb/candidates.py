@@ -90,22 +90,3 @@ def describe_candidates(text: Text, states: States, candidates: Candidates, piec
         pooled = pool_names(states.tokens, (bounds[rows, 0], bounds[rows, 1]), spans, pieces)
         raw[start:stop] = segment_mean(torch.cat([pooled.float(), numbers[rows]], 1), node[rows] - start, stop - start)
     return raw
-
-
-def likely_negatives(text: Text, candidates: Candidates, is_seed: Tensor) -> Tensor:
-    """The nodes that occur only as a piece of a seed or as a seed with more words: what a whole name is not."""
-    first, last, node = tensor(candidates.spans).unbind(1)
-
-    def covered(starts: Tensor, stops: Tensor) -> Tensor:
-        length = len(text.words) + 1
-        return (starts.bincount(minlength=length) - stops.bincount(minlength=length)).cumsum(0) > 0
-
-    def always(flags: Tensor) -> Tensor:
-        return ((segment_mean(flags[:, None].float(), node, len(is_seed))[:, 0] > 0.9) & ~is_seed).nonzero()[:, 0]
-
-    seed = is_seed[node]
-    continues = covered(first[seed] + 1, last[seed] + 1)
-    before = torch.nn.functional.pad(covered(first[seed], last[seed] + 1).cumsum(0), (1, 0))
-    cut, touching = always(continues[first] | continues[last + 1]), always(before[last + 1] > before[first])
-    # Pieces are the rarer kind and the surer one.
-    return torch.cat([cut.repeat(max(1, len(touching) // max(1, 2 * len(cut)))), touching])

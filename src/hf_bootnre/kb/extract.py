@@ -8,7 +8,7 @@ from hf_bootnre.output import check_output
 
 from .finder import Finder
 from .knowledge_base import RESULT_FILES, KnowledgeBase
-from .merging import merge_findings, with_known_first
+from .merging import merge_findings
 from .partitions import PARTITION_SIZE, open_partitions
 
 
@@ -37,7 +37,7 @@ def extract(
         finder = Finder(dict(source.models), source.state)
         tables, counts = merge_findings(partitions.map(finder, finder.identity(), "Reading documents"))
         if "facts" in tables:
-            tables["facts"] = with_known_first(tables["facts"])
+            tables["facts"] = tables["facts"].drop("plain_score")
         kept = {key: source.summary[key] for key in ("recipe", "seed", "encoder", "relations") if key in source.summary}
         summary = {"command": "extract", **kept, **counts}
         result = KnowledgeBase(**tables, summary=summary, models=finder.models, state=source.state)

@@ -121,6 +121,7 @@ class Finder:
         weights = weights * (1 - NEGATION_PENALTY * tensor(bags.passages["negated"]).float())[:, None]
         affirmed = scores.new_zeros(scores.shape).index_add_(0, bag, weights)
         scores = scores * affirmed * tensor(bags.pairs["certainty"]).float()[:, None]
+        scores *= (bags.sizes[:, None] / self.state["passages"]["bag_size"].item()) ** 0.05  # Said again is surer.
         known = match_facts(bags, add_aliases(self.state["facts"], spellings))
 
         rows, columns = ((scores >= MIN_SCORE) | known)[bag].nonzero().unbind(1)

@@ -5,18 +5,19 @@ import polars as pl
 from hf_bootnre.corpus.spellings import entity_key, find_definitions
 
 from .reading import Text
+from .wholeness import describe_wholeness, weigh_splits
 
 LENGTH_BONUS = 0.4  # A span with one more word wins an overlap if its score is at least exp(-0.4) of the other's.
 
 
 def find_mentions(text: Text, spans: pl.DataFrame) -> pl.DataFrame:
-    """Choose among `spans` (`first, last, name, key, given, category, score, iteration`), and link them in documents.
+    """Choose among `spans` (`first, last, node, name, key, given, category, score, iteration`), and link them in documents.
 
     A span that is no name has no score; it can still be chosen as the abbreviation of one.
     Returns mentions in the text's order, with `doc` and `sentence`. `key` is now that of the entity's fullest
     spelling in the document, which is `full_name`.
     """
-    spans = _placed(text, spans).with_columns(own_key="key", full_name="name")
+    spans = _placed(text, weigh_splits(text, spans)).with_columns(own_key="key", full_name="name")
     definitions = _placed(text, find_definitions(text.words)).with_columns(own_key=entity_key(pl.col("short")))
     long_forms = (
         _without_overlaps(spans)
@@ -28,7 +29,7 @@ def find_mentions(text: Text, spans: pl.DataFrame) -> pl.DataFrame:
     defined = spans.join(definitions.unique(["doc", "own_key"]), ["doc", "own_key"], "left", maintain_order="left")
     is_undefined = defined["short"].is_null() | spans["given"].is_not_null()
     mentions = _without_overlaps(_link(spans.with_columns(score=pl.when(is_undefined).then("score")), long_forms))
-    return _link(mentions, _short_forms(text, mentions))
+    return describe_wholeness(text, spans, _link(mentions, _short_forms(text, mentions)))
 
 
 def _placed(text: Text, spans: pl.DataFrame) -> pl.DataFrame:

@@ -12,12 +12,13 @@ from .partitions import Tables
 type Findings = Mapping[str, pl.DataFrame | pl.LazyFrame]
 
 OFFSETS = ["head_start", "head_end", "tail_start", "tail_end"]
+PRIOR_FACTS = 30  # A share that rests on fewer facts leans to the overall one.
 
 
 def merge_findings(parts: Sequence[Findings]) -> tuple[Tables, dict[str, Any]]:
     """`entities`, with `facts` and `evidence` if there is any, and what the summary says of their size.
 
-    A known fact still has the model's score here, as `estimate` needs it.
+    `facts` has one more column, `plain_score`: the model's own, without regard to what is known.
     """
     found = {name: pl.concat([part[name].lazy() for part in parts], how="vertical_relaxed") for name in parts[0]}
     entities = _entities(found["spellings"], found["patterns"]).collect()
@@ -59,25 +60,41 @@ def _entities(spellings: pl.LazyFrame, patterns: pl.LazyFrame) -> pl.LazyFrame:
 
 def _facts(evidence: pl.LazyFrame, entities: pl.DataFrame) -> Tables:
     """A fact scores as its best document does. Most documents that hold two names do not state what joins them."""
-    score = pl.col("score").cast(pl.Float64)
-    weight = pl.col("weight") * (score + 1e-9)
+    plain, known = pl.col("score").cast(pl.Float64), pl.col("known").any().over(FACT_COLUMNS)
+    weight = pl.col("weight") * (plain + 1e-9)
     passages = (
-        evidence.with_columns(pl.col("head", "tail").replace_strict(entities["key"], entities["name"]))
+        evidence.with_columns(discount=_discount())
+        .with_columns(pl.col("head", "tail").replace_strict(entities["key"], entities["name"]))
         .with_columns(
             weight=weight / weight.sum().over(FACT_COLUMNS),
-            score=score.max().over(FACT_COLUMNS),
-            known=pl.col("known").any().over(FACT_COLUMNS),
+            plain_score=plain.max().over(FACT_COLUMNS),
+            score=pl.when(known).then(1.0).otherwise((plain * pl.col("discount")).max().over(FACT_COLUMNS)),
+            known=known,
         )
         .sort("score", *FACT_COLUMNS, "weight", descending=[True, False, False, False, True], maintain_order=True)
         .collect()
     )
     facts = passages.group_by(FACT_COLUMNS, maintain_order=True).agg(
-        pl.first("score", "known"), passages=pl.len().cast(pl.Int64), evidence=pl.first("text")
+        pl.first("score", "known"),
+        passages=pl.len().cast(pl.Int64),
+        evidence=pl.first("text"),
+        plain_score=pl.first("plain_score"),
     )
     return {"facts": facts, "evidence": passages.select(*FACT_COLUMNS, "document", "text", *OFFSETS, "weight")}
 
 
-def with_known_first(facts: pl.DataFrame) -> pl.DataFrame:
-    """What the user knows is certain, whatever the model makes of it."""
-    certain = facts.with_columns(score=pl.when("known").then(1.0).otherwise("score"))
-    return certain.sort("score", descending=True, maintain_order=True)
+def _discount() -> pl.Expr:
+    """For each passage, how much it counts against its fact that the user listed others from the same document.
+
+    If the table lists most of the likely facts of such documents, one that it lacks is less likely to be true.
+    If it is no more complete there than elsewhere, this is 1.
+    """
+    once, known = pl.struct(*FACT_COLUMNS, "document").is_first_distinct(), pl.col("known")
+    covered = (known & once).sum().over("document") > known
+    likely = once * pl.col("score").cast(pl.Float64) ** 4
+    overall = (likely * known).sum() / (likely.sum() + 1)
+
+    def listed(where: pl.Expr) -> pl.Expr:
+        return ((likely * known * where).sum() + PRIOR_FACTS * overall) / ((likely * where).sum() + PRIOR_FACTS)
+
+    return pl.when(covered).then(((1 - listed(covered)) / (1 - listed(~covered))).clip(0, 1)).otherwise(1).round(4)

@@ -13,10 +13,11 @@ from hf_bootnre.expansion.trainer import Guidance, expand_graph, fit
 from hf_bootnre.models.modeling_bootstrapnet import BootstrapNetForSetExpansion, plan_quotas
 from hf_bootnre.training import Checkpoint
 
-from .candidates import Candidates, describe_candidates, likely_negatives
+from .candidates import Candidates, describe_candidates
 from .categories import assign_categories
 from .given import Given
 from .reading import States, Text, tensor
+from .wholeness import likely_negatives, weigh_freedom
 
 
 def learn_names(
@@ -80,6 +81,7 @@ def learn_names(
             "iteration": output["iterations"],
         }
     )
+    picks = weigh_freedom(text, candidates, picks)
     found = pl.concat([given.with_columns(score=1.0, iteration=0), picks], how="vertical_relaxed")
     categories = labels.extend_constant(None, len(output["states"]) - len(labels))
     return found, pl.DataFrame({"category": categories, "state": output["states"].tolist()})
@@ -96,7 +98,7 @@ def recognise_names(
     last_states = torch.tensor(categories["state"].to_list(), device=model.device)
     scores, best = model.classify(vectors, last_states)[:, : len(labels)].exp().cpu().max(1)
     table = pl.DataFrame({"node": range(len(best)), "category": labels.gather(best.numpy()), "score": scores.numpy()})
-    return table.filter(pl.col("score") >= model.config.min_score)
+    return weigh_freedom(text, candidates, table.filter(pl.col("score") >= model.config.min_score))
 
 
 @torch.no_grad()

@@ -72,7 +72,7 @@ class Partitions:
 def open_partitions(
     corpus: Corpus, out: str | Path | None, size: int, workers: int | None = None, scheduler: str | None = None
 ) -> Iterator[Partitions]:
-    """Copy `corpus` to the cache for the length of the block. If that fails, only finished results stay, to resume from."""
+    """Copy `corpus` to the cache while the block runs. If it fails, only finished results stay, to resume from."""
     with ExitStack() as stack:
         client = stack.enter_context(connect(workers, scheduler))
         if out is None:

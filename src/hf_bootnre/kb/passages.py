@@ -8,8 +8,8 @@ WINDOW = 40  # A mention is paired with this many of the next ones, so a list of
 LEAST_JOINT_SCORE = 0.05
 # Negation is grammar, the same in any domain, and too rare beside known facts to be learnt from them.
 NEGATIONS = (
-    "not", "never", "neither", "nor", "no", "cannot", "t", "nicht", "nie", "kein", "keine", "keinen", "pas", "jamais",
-    "nunca", "不", "没", "未",
+    "not", "never", "neither", "nor", "no", "cannot", "t", "nicht", "nie", "kein", "keine", "keinen", "pas",
+    "jamais", "nunca", "不", "没", "未",
 )  # fmt: skip
 NUMBERS = "n_"  # The prefix of the columns that the bag model reads.
 
@@ -22,14 +22,14 @@ def find_passages(
     relations: Has `head_category, tail_category`, the pairs of categories that some relation joins.
     reach, bag_size: As in the recipe.
     Returns `doc`, `negated`, the numbers, and for `head` and `tail` their key and `_first, _last, _sentence,
-    _category, _score`.
+    _category, _score, _certainty`.
     """
     kinds = relations.select("head_category", "tail_category").unique()
     categories = sorted({*kinds["head_category"], *kinds["tail_category"]})
     mentions = _with_numbers(mentions.filter(pl.col("category").is_in(categories)), categories)
     slim = mentions.select(
-        "doc", "sentence", "first", "last", "score",
-        row=pl.int_range(pl.len()), entity=pl.col("key").rank("dense"), kind=pl.col("category").cast(pl.Enum(categories)),
+        "doc", "sentence", "first", "last", "score", row=pl.int_range(pl.len()),
+        entity=pl.col("key").rank("dense"), kind=pl.col("category").cast(pl.Enum(categories)),
     ).lazy()  # fmt: skip
 
     def pairs(offset: int) -> pl.LazyFrame:
@@ -38,7 +38,8 @@ def find_passages(
 
         return slim.select(
             "doc", head="entity", tail=other("entity"), head_row="row", tail_row=other("row"),
-            head_category="kind", tail_category=other("kind"), sentence=pl.min_horizontal("sentence", other("sentence")),
+            head_category="kind", tail_category=other("kind"),
+            sentence=pl.min_horizontal("sentence", other("sentence")),
             gap=(other("sentence") - pl.col("sentence")).abs(),
             distance=pl.max_horizontal(other("first") - pl.col("last"), pl.col("first") - other("last")),
             wanted=(other("doc") == pl.col("doc")) & (other("score") * pl.col("score") >= LEAST_JOINT_SCORE),
@@ -103,7 +104,7 @@ def _with_numbers(mentions: pl.DataFrame, categories: list[str]) -> pl.DataFrame
         mentions.with_columns(place=place, count=pl.len().over(entity), last_word=last_word)
         .with_columns(debut=pl.col("place").min().over(entity), first_word=pl.col("first").min().over(entity))
         .select(
-            "doc", "key", "first", "last", "sentence", "category", "score",
+            "doc", "key", "first", "last", "sentence", "category", "score", "certainty",
             n_count=pl.col("count").log(),
             n_dominance=pl.col("count") / pl.col("count").max().over(rivals),
             n_rivals=pl.col("key").n_unique().over(rivals).log() - 1,
@@ -112,6 +113,11 @@ def _with_numbers(mentions: pl.DataFrame, categories: list[str]) -> pl.DataFrame
             n_in_opening=pl.col("debut") == 0,
             n_here_opening=pl.col("place") == 0,
             n_in_closing=pl.col("place").max().over(entity) >= pl.col("place").max().over("doc") - 1,
+            n_whole=pl.col("whole") * 2,
+            n_modified=pl.col("modified"),
+            n_modifies=pl.col("modifies"),
+            n_often_modified=pl.col("modified").mean().over(entity),
+            n_length=length.log(),
             n_vaguer=length < length.max().over("doc", "last_word"),
             **{f"n_category_{index}": pl.col("category") == name for index, name in enumerate(categories)},
         )

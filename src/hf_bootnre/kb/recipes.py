@@ -38,28 +38,28 @@ _NAMES = NameRecipe(
         "num_layers": 1,
         "residual": True,
         "neighbour_share": 0,
-        "scale": 12,
+        "scale": 10,
         "background": True,
         "min_score": 0.1,
     },
-    block_sizes=(96, 32, 32, 32, 32),
+    block_sizes=(96, 32, 128, 64, 64),
     whitening=0.5,
-    pretraining=(100, 10),
+    pretraining=(200, 20),
     rounds=2,
     per_round=(30, 10),
-    learning_rates=(3e-3, 1e-2, 2e-3),
+    learning_rates=(1e-3, 1e-2, 2e-3),
     noise=1,
     unlabelled_weight=3,
     negative_weight=2,
     fanout=2,
 )
-_ABOVE_ENCODER = {"trained_layers": 0, "hidden_size": 64, "num_folds": 3, "multi_label": True, "dropout": 0.0}
-_PIECES = ["head", "tail", "between", "before_head", "after_head", "before_tail", "after_tail"]
+_ABOVE_ENCODER = {"trained_layers": 0, "hidden_size": 48, "num_folds": 6, "multi_label": True, "dropout": 0.0}
+_PIECES = ["head", "tail", "between", "passage", "before_head", "after_head", "before_tail", "after_tail"]
 _FACTS = FactRecipe(
     name="default",
     encoder_layers=ENCODER_LAYERS,
-    model=_ABOVE_ENCODER | {"sentence_encoder": "transformer", "pooled_pieces": _PIECES, "input_dropout": 0.3},
-    learning_rate=2e-3,
+    model=_ABOVE_ENCODER | {"sentence_encoder": "transformer", "pooled_pieces": _PIECES, "input_dropout": 0.7},
+    learning_rate=4e-3,
     epochs=8,
     min_steps=60,
     batch_size=128,

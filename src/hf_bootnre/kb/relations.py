@@ -7,7 +7,7 @@ LEAST_MIRRORED = 0.3  # The share of a relation's facts that are also known in r
 
 
 def describe_relations(facts: pl.DataFrame, categories: pl.DataFrame) -> pl.DataFrame:
-    """`relation, head_category, tail_category, symmetric`: what each relation joins, by `categories` (`key, category`)."""
+    """`relation, head_category, tail_category, symmetric`, given the names' `categories` as `key, category`."""
     for end in ("head", "tail"):
         facts = facts.join(categories.unique("key").select(**{end: "key", f"{end}_category": "category"}), end)
     mirrored = facts.join(mirror(facts), ["head", "relation", "tail"], "semi").group_by("relation").len("mirrored")

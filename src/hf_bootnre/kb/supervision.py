@@ -14,13 +14,13 @@ from .reading import tensor
 
 NEGATIVES_PER_POSITIVE = 4
 LEAST_NEGATIVES = 512  # In an epoch.
-P = dict(floor=0.05, head=0.3, doc=0.5, scale=0.3, few=500, power=0.5, noise=0.0, nscale=1.0, cert=0.5)
+TEXT_SCALE, AMPLE_FACTS = 0.2, 500  # Of the token states, beside the numbers, once there are this many facts.
 
 
 def train_on_facts(
     bags: Bags, known: pl.DataFrame, rejected: pl.DataFrame, recipe: Recipe, seed: int, accelerator: Accelerator
 ) -> Tensor:
-    """Train `bags.model`, and return the usual numbers, `(n_numbers,)`, which are to be taken off those of a passage."""
+    """Train `bags.model`, and return the usual numbers, `(n_numbers,)`, to be taken off those of a passage."""
     model, examples = bags.model, _Examples(bags, known, rejected)
     fit(model, examples, recipe, seed=seed, accelerator=accelerator)
     if examples.centre is not None and model.hidden is not None:
@@ -47,22 +47,14 @@ class _Examples:
         self.bags, self.labels = bags, match_facts(bags, known)
         positive, refused = self.labels.any(1), match_facts(bags, rejected).any(1)
         self.sure = self.drawn = (positive | refused).nonzero()[:, 0]
-        is_known = pl.col("positive")
-        weights, trust = tensor(
-            bags.pairs.with_columns(positive=positive.numpy())
-            .select(
-                # Of a pair's many documents, few state its fact.
-                weight=pl.when(is_known).then(pl.len().over("head", "tail") ** -0.5).otherwise(1.0),
-                # Whoever listed a fact from this document, let alone of this head, would probably have listed this one.
-                trust=(
-                    P["floor"] + P["head"] * is_known.any().over("doc", "head") + P["doc"] * is_known.any().over("doc")
-                )
-                * pl.col("certainty") ** P["cert"],
-            )
-            .cast(pl.Float32)
-        ).unbind(1)
-        self.weights = weights.where(~positive, weights / weights[positive].mean())
-        self.chances = trust * ~(positive | refused)
+        pairs, listed = bags.pairs.with_columns(listed=positive.numpy()), pl.col("listed")
+        # Of a pair's many documents, few state its fact. And a common relation must not drown the rare ones.
+        weights = tensor(pairs.select(pl.len().over("head", "tail") ** -0.5))[:, 0].float()
+        weights *= (self.labels * (weights @ self.labels.float()) ** -0.4).amax(1)
+        self.weights = weights / weights[positive].mean()
+        # Whoever listed a fact from this document, let alone of this head, would probably have listed this one too.
+        trust = 0.02 + 0.5 * listed.any().over("doc") + 0.3 * listed.any().over("doc", "head")
+        self.chances = tensor(pairs.select(trust * pl.col("certainty").sqrt()))[:, 0] * ~(positive | refused)
         self.n_negatives = max(NEGATIVES_PER_POSITIVE * len(self.sure), LEAST_NEGATIVES) * bool(self.chances.any())
         n_repeats = max(1, self.n_negatives // (NEGATIVES_PER_POSITIVE * len(self.sure)))
         self.sure = self.sure.repeat(n_repeats)
@@ -73,7 +65,7 @@ class _Examples:
             pooled = bags.text_inputs(torch.arange(0, len(bags.passages), 1 + len(bags.passages) // 2000))["pooled"]
             n_facts = bags.pairs.filter(positive.numpy()).n_unique(["head", "tail"])
             # A few facts would be learnt by heart from the text, so it starts the fainter the fewer they are.
-            self.centre, self.scale = pooled.mean(0), P["scale"] * min(1, n_facts / P["few"]) ** P["power"]
+            self.centre, self.scale = pooled.mean(0), TEXT_SCALE * min(1, n_facts / AMPLE_FACTS) ** 0.5
 
     def __len__(self) -> int:
         return len(self.sure) + self.n_negatives
@@ -88,12 +80,10 @@ class _Examples:
         inputs = bags.text_inputs(rows)
         if self.centre is not None:
             inputs["pooled"] = (inputs["pooled"] - self.centre) * self.scale
-            if P["noise"]:
-                inputs["pooled"] += P["noise"] * self.scale * torch.randn_like(inputs["pooled"])
         return inputs | {
             "bag_sizes": bags.sizes[drawn],
             "pair_features": bags.numbers[rows] - self.usual_numbers,
             "folds": bags.folds[drawn],
             "labels": self.labels[drawn].float(),
-            "label_weights": self.weights[drawn, None],
+            "label_weights": self.weights[drawn, None].where(self.labels[drawn], 1),
         }

@@ -1,0 +1,96 @@
+"""Evidence that a run of words is a whole name, and not a piece of one or two names together."""
+
+import polars as pl
+import torch
+from torch import Tensor
+
+from hf_bootnre.models.segments import segment_mean
+
+from .candidates import Candidates
+from .reading import Text, tensor
+
+SPLIT_PENALTY = 0.8
+
+
+def find_modifiers(text: Text, spans: pl.DataFrame, *, capital: bool = False) -> tuple[pl.Series, pl.Series]:
+    """Whether the word before each span, and the word after it, is neither a mark nor a common word.
+
+    capital: Whether that word must also have a capital.
+    """
+    words = text.words
+    counts = ~words["mark"] & ~words["common"] & (words["capital"] | (not capital))
+    before, after = counts.shift() & ~words["opens"], counts.shift(-1) & ~words["closes"]
+    return before.gather(spans["first"]), after.gather(spans["last"])
+
+
+def weigh_freedom(text: Text, candidates: Candidates, found: pl.DataFrame) -> pl.DataFrame:
+    """Shift the scores of `found` (`node, score`) by how often each stands free, without a modifier on either side.
+
+    A word such as "syndrome" is the most typical of its category, and yet no name: it seldom stands free.
+    """
+    spans, capital = candidates.spans, text.words["capital"]
+    is_titled = capital.gather(spans["first"]) & capital.gather(spans["last"])
+    by_capital, by_any = (pl.any_horizontal(find_modifiers(text, spans, capital=flag)) for flag in (True, False))
+    spans = spans.with_columns(free=~pl.when(is_titled).then(by_capital).otherwise(by_any))
+    score, free, total = pl.col("score"), pl.col("free"), pl.col("len")
+    usual = ((score * free / total).sum() + 1) / (score.sum() + 2)
+    odds = score * ((free + usual) / (total + 1) / usual) ** 2
+    counted = found.join(spans.group_by("node").agg(free.sum(), pl.len()), "node", maintain_order="left")
+    return counted.with_columns(score=odds / (odds + (1 - score))).select(found.columns)
+
+
+def weigh_splits(text: Text, spans: pl.DataFrame) -> pl.DataFrame:
+    """Lower the `score` of spans such as "Oslo and Bergen", which a common word or a comma parts into two names."""
+    links = (text.words["common"] | (text.words["word"] == ",")).arg_true().cast(pl.Int64)
+    scored = spans.select("first", "last", "score").drop_nulls()
+    left = scored.filter((pl.col("last") + 1).is_in(links.implode()))
+    both = left.join(scored, left_on=pl.col("last") + 2, right_on="first", coalesce=False)
+    splits = both.group_by("first", last="last_right").agg(split=(pl.col("score") * pl.col("score_right")).max())
+    joined = spans.join(splits, ["first", "last"], "left", maintain_order="left")
+    split = pl.when(pl.col("iteration") > 0).then("split").fill_null(0)
+    return joined.with_columns(score=pl.col("score") * (1 - SPLIT_PENALTY * split)).drop("split")
+
+
+def describe_wholeness(text: Text, spans: pl.DataFrame, mentions: pl.DataFrame) -> pl.DataFrame:
+    """Add to the `mentions` that were chosen among `spans`:
+
+    certainty: The score, less the chance that a longer span around the mention is the name.
+    whole: The share of this spelling's occurrences that were chosen.
+    modified, modifies: From `find_modifiers`.
+    """
+    first, last = pl.col("first"), pl.col("last")
+    longer = spans.drop_nulls("score").filter(last > first)
+    covers = longer.select(size=last - first, stop=last, rival="score", first=pl.int_ranges(first, last + 1))
+    around = mentions.select(first, last).join(covers.explode("first"), "first")
+    around = around.filter(pl.col("stop") >= last, pl.col("size") > last - first).group_by("first").agg(pl.max("rival"))
+    modified, modifies = find_modifiers(text, mentions)
+    return (
+        mentions.join(around, "first", "left", maintain_order="left")
+        .join(spans.group_by("node").len(), "node", maintain_order="left")
+        .select(
+            *mentions.columns,
+            certainty=pl.col("score") * (1 - pl.col("rival").fill_null(0)),
+            whole=(pl.len().over("node") + 1) / (pl.col("len") + 1),
+            modified=modified,
+            modifies=modifies,
+        )
+    )
+
+
+def likely_negatives(text: Text, candidates: Candidates, is_seed: Tensor) -> Tensor:
+    """The nodes that occur only as a piece of a seed or as a seed with more words: what a whole name is not."""
+    first, last, node = tensor(candidates.spans).unbind(1)
+
+    def covered(starts: Tensor, stops: Tensor) -> Tensor:
+        length = len(text.words) + 1
+        return (starts.bincount(minlength=length) - stops.bincount(minlength=length)).cumsum(0) > 0
+
+    def always(flags: Tensor) -> Tensor:
+        return ((segment_mean(flags[:, None].float(), node, len(is_seed))[:, 0] > 0.9) & ~is_seed).nonzero()[:, 0]
+
+    seed = is_seed[node]
+    continues = covered(first[seed] + 1, last[seed] + 1)
+    before = torch.nn.functional.pad(covered(first[seed], last[seed] + 1).cumsum(0), (1, 0))
+    cut, touching = always(continues[first] | continues[last + 1]), always(before[last + 1] > before[first])
+    # Pieces are the rarer kind and the surer one.
+    return torch.cat([cut.repeat(max(1, len(touching) // max(1, 2 * len(cut)))), touching])

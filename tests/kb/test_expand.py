@@ -91,7 +91,7 @@ def test_a_saved_model_goes_on_training_by_a_recipe_that_suits_it(result, monkey
 
 
 def test_a_category_without_plausible_candidates_stops_growing(expand):
-    kb = expand(EDGES, {"city": NAMES["city"][:3]}, recipe="fast", iterations=20, per_iteration=10)
+    kb = expand(EDGES, {"city": NAMES["city"][:3]}, iterations=20, per_iteration=10)
     assert set(kb.entities["name"]) == set(NAMES["city"])
 
 

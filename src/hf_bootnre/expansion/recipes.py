@@ -52,7 +52,7 @@ class Recipe:
     probes: int = 128
 
 
-_RESIDUAL = {"num_layers": 1, "residual": True, "scale": 6, "background": True, "min_score": 0.45}
+_RESIDUAL = {"num_layers": 1, "residual": True, "scale": 6, "background": True, "min_score": 0.45, "min_cosine": 0}
 _DEFAULT = Recipe(
     name="default",
     encoder=("sentence-transformers/all-mpnet-base-v2", None),

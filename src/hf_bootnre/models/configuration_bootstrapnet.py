@@ -30,6 +30,7 @@ class BootstrapNetConfig(BootNREConfig):
         scale: Multiplies cosines to give logits. With 0, probabilities are shares of `0.5 + 0.5 cos`, as in Eq. 6.
         background: Whether "none of these" competes with the categories.
         min_score: The least probability of a plausible candidate.
+        min_cosine: Its least cosine with its category. One that is far from the background too can be probable.
     Filled by training
         recipe: The name of the recipe.
     """
@@ -59,5 +60,6 @@ class BootstrapNetConfig(BootNREConfig):
     scale: float | int = 0.0
     background: bool = False
     min_score: float | int = 0.0
+    min_cosine: float | int | None = None
 
     recipe: str | None = None

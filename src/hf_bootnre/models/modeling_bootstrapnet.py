@@ -200,4 +200,7 @@ class BootstrapNetForSetExpansion(BootNREModel):
         own = free & (categories == torch.arange(n_categories, device=free.device)[:, None])
         best, entities = best.where(own, -1).topk(min(quota, len(vectors)), dim=1)
         plausible = best >= self.config.min_score
+        if self.config.min_cosine is not None:
+            cosines = vectors[entities] @ functional.normalize(states[:n_categories], dim=1)[:, :, None]
+            plausible &= cosines[:, :, 0] >= self.config.min_cosine
         return entities[plausible], plausible.nonzero()[:, 0], best[plausible]

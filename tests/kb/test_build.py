@@ -166,6 +166,6 @@ def test_a_list_of_five_thousand_names_costs_linear_work(quick_build):
     names = [f"Z{n}x" for n in range(5000)]
     texts = [*(document["text"] for document in DOCUMENTS), ", ".join(names) + "."]
     seeds = [*SEEDS.rows(), *((name, ["city", "country"][n % 2]) for n, name in enumerate(names))]
-    kb = quick_build(texts, seeds=seeds, facts=FACTS.filter(relation="capital_of"), recipe="fast")
+    kb = quick_build(texts, seeds=seeds, facts=FACTS.filter(relation="capital_of"))
     assert set(names) <= set(kb.entities["name"])
     assert len(kb.facts) < 100 * len(names)

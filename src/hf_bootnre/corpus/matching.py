@@ -11,7 +11,7 @@ lazy from rapidfuzz import fuzz, process
 
 from hf_bootnre.corpus.folding import FoldedText, fold
 
-__all__ = ["Matcher", "fold", "nearest"]
+__all__ = ["Matcher", "fold", "may_recase", "nearest"]
 
 _BATCH_CHARACTERS = 100_000  # Small enough for the arrays to stay in the processor's cache.
 
@@ -86,7 +86,7 @@ class Matcher:
         if (chosen := self._chosen.get(spelling)) is None:
             indexes, cased = self._groups[group], fold(spelling, keep_case=True)
             same = (index for index in indexes if fold(self.names[index], keep_case=True) == cased)
-            alike = (index for index in indexes if not self._exact[index] and _may_recase(self.names[index], cased))
+            alike = (index for index in indexes if not self._exact[index] and may_recase(self.names[index], cased))
             chosen = self._chosen[spelling] = next(chain(same, alike), -1)
         return chosen
 
@@ -97,7 +97,8 @@ def _acronym_length(name: str) -> int:
     return len(word) if len(word) <= 4 and word.isalpha() else 0
 
 
-def _may_recase(name: str, spelling: str) -> bool:
+def may_recase(name: str, spelling: str) -> bool:
+    """Whether `name` matches a `spelling` that differs from it in case."""
     # `Who` may open a sentence, so `WHO` allows no other case. Four capitals are as often a name, like `OSLO`.
     length = _acronym_length(name)
     return length == 0 or (length == 4 and not spelling.islower())

@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from .spellings import entity_key
+
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Thai}"  # Scripts without spaces: each character counts as a word.
 WORD = rf"\s*(?:[{UNSPACED}]|[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]+|\S)"
 BLOCK = 10  # Sentences that count as one stretch of text.
@@ -48,7 +50,9 @@ def learn_lexicon(words: pl.DataFrame, names: pl.Series) -> pl.DataFrame:
     """
     n_sentences = words["opens"].sum()
     at_edge = pl.col("opens") | pl.col("closes")
-    given = split_words(names).group_by(lower).agg(ends=pl.col("closes").sum(), inside=at_edge.not_().sum())
+    given = (
+        split_words(names).group_by(key=entity_key(lower)).agg(ends=pl.col("closes").sum(), inside=at_edge.not_().sum())
+    )
     is_lower, share = pl.col("word") == lower, pl.col("sentences") / n_sentences
     # Grammar is spread as chance would spread it, while the words of a topic come in bursts.
     even = pl.col("blocks") > 0.8 * n_sentences / BLOCK * (1 - (1 - share) ** BLOCK)
@@ -60,7 +64,8 @@ def learn_lexicon(words: pl.DataFrame, names: pl.Series) -> pl.DataFrame:
             blocks=(pl.col("sentence") // BLOCK).n_unique(),
             plain=is_lower.sum() * 2 > (is_lower | pl.col("opens").not_()).sum(),
         )
-        .join(given, "lower", "left")
+        .with_columns(key=entity_key(pl.col("lower")))
+        .join(given, "key", "left")
         .fill_null(0)
         .select(
             "lower",

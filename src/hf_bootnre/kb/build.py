@@ -53,7 +53,7 @@ def build(
     if out is not None:
         check_output(out, RESULT_FILES)
     decided = read_decisions(decisions, earlier=out)
-    given = apply_decisions(None if seeds is None else read_seeds(seeds), read_facts(facts), decided)
+    given = apply_decisions(None if seeds is None else read_seeds(seeds), read_facts(facts), decided).unified()
     if given.facts.is_empty():
         raise InputError("The decisions reject every known fact. Give some facts that are true.")
     with open_partitions(corpus, out, partition_size, workers, scheduler) as partitions:

@@ -47,7 +47,10 @@ def expand_text(
             "Give it a graph or a CoNLL file, or leave it out to train on this text."
         )
     settings = choose_recipe(recipe, RECIPES) if isinstance(recipe, str) else replace(RECIPES["default"], names=recipe)
-    start, given = Start(settings, seed, encoder, word_vectors, loaded), apply_decisions(seeds, None, decisions)
+    start, given = (
+        Start(settings, seed, encoder, word_vectors, loaded),
+        apply_decisions(seeds, None, decisions).unified(),
+    )
     accelerator = start_run(accelerator, seed)
     with open_partitions(source, out if accelerator.is_main_process else None, PARTITION_SIZE) as partitions:
         surveyed = survey(partitions, given, decisions, settings.sample_size)

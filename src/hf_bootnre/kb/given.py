@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from hf_bootnre.corpus.matching import fold, nearest
+from hf_bootnre.corpus.matching import fold, may_recase, nearest
 from hf_bootnre.messages import InputError, log
 
 from .decisions import ENTITY_COLUMNS, FACT_COLUMNS, Decision
@@ -34,6 +34,20 @@ class Given:
         ends = [self.facts.select(name=end, role=pl.col("relation") + f" {end}") for end in ("head", "tail")]
         return pl.concat(ends).unique(maintain_order=True)
 
+    def unified(self) -> Given:
+        """The same, with one spelling for names that would match the same text. One in mixed case is preferred."""
+        tables = [self.seeds, self.facts, self.rejected_names, self.rejected_facts]
+        columns = pl.selectors.by_name("name", "head", "tail", require_all=False)
+        names = {name for table in tables for column in table.select(columns) for name in column}
+        firsts: dict[str, str] = {}
+        spellings = {}
+        for name in sorted(names, key=lambda name: (name.isupper(), name.islower(), name)):
+            first = firsts.setdefault(fold(name), name)
+            spellings[name] = first if may_recase(name, first) else name
+        respelt = (table.with_columns(columns.replace(spellings)).unique(maintain_order=True) for table in tables)
+        seeds, facts, rejected_names, rejected_facts = respelt
+        return Given(seeds, facts, rejected_names, rejected_facts, self.categories, self.relations)
+
     def names(self) -> pl.Series:
         """The distinct names in the seeds and the facts."""
         return pl.concat([self.seeds["name"], self.roles()["name"]]).unique(maintain_order=True)
@@ -57,14 +71,10 @@ def apply_decisions(seeds: pl.DataFrame | None, facts: pl.DataFrame | None, deci
         accepted, rejected = (rows.filter(decision=verdict).select(columns) for verdict in ("accept", "reject"))
         overruled = {_folded(row) for row in rejected.iter_rows()}
         identity = 1 if columns == ENTITY_COLUMNS else 3  # A name has one category.
-        kept = {
-            _folded(row)[:identity]: row
-            for part in (table, accepted)
-            if part is not None
-            for row in part.select(columns).iter_rows()
-            if _folded(row) not in overruled
-        }
-        return pl.DataFrame(list(kept.values()), rejected.schema, orient="row"), rejected
+        welcomed = {_folded(row)[:identity] for row in accepted.iter_rows()}
+        own = [] if table is None else table.select(columns).rows()
+        kept = [row for row in own if _folded(row) not in overruled and _folded(row)[:identity] not in welcomed]
+        return pl.DataFrame(kept + accepted.rows(), rejected.schema, orient="row"), rejected
 
     (seeds, rejected_names), (facts, rejected_facts) = amended(seeds, ENTITY_COLUMNS), amended(facts, FACT_COLUMNS)
     return Given(seeds, facts, rejected_names, rejected_facts, categories, relations)

@@ -7,7 +7,7 @@ from torch.nn import functional
 from torch.testing import assert_close
 
 from hf_bootnre.expansion.teacher import Neighbourhoods, Nodes
-from hf_bootnre.models import BootstrapNetConfig, BootstrapNetForSetExpansion, graph_links
+from hf_bootnre.models import BootstrapNetConfig, BootstrapNetForSetExpansion, graph_encoder, graph_links
 
 
 def network(trained=True, **settings):
@@ -32,6 +32,7 @@ def random_nodes():
 @pytest.mark.parametrize("num_layers", [1, 3])
 def test_the_edge_list_matches_a_dense_matrix_in_values_and_gradients(num_layers, residual, n_wanted, monkeypatch):
     monkeypatch.setitem(graph_links.EDGES_PER_PASS, "cpu", 7)
+    monkeypatch.setattr(graph_encoder, "ROWS_PER_PASS", 5)
     encoder, nodes = network(num_layers=num_layers, residual=residual).encoder, random_nodes()
 
     def values_and_gradients(module):
@@ -40,6 +41,8 @@ def test_the_edge_list_matches_a_dense_matrix_in_values_and_gradients(num_layers
         return entities, patterns, torch.autograd.grad(loss, [nodes.entities, nodes.patterns, *encoder.parameters()])
 
     assert_close(values_and_gradients(encoder), values_and_gradients(DenseEncoder(encoder)))
+    with torch.no_grad():
+        assert_close(encoder(**vars(nodes), n_wanted=n_wanted), DenseEncoder(encoder)(**vars(nodes), n_wanted=n_wanted))
 
 
 def test_an_untrained_layer_of_the_paper_averages_neighbours():

@@ -112,7 +112,7 @@ def test_every_form_of_a_table_gives_the_same_graph(form, tmp_path):
 
 
 def test_repeated_edges_are_summed_and_unusable_rows_are_reported(caplog):
-    data = read_graph([("b", "p", 2), ("b", "p"), ("a", "q", "4.0"), ("", "p", 1), ("c", "p", 0)])
+    data = read_graph([("b", "p", 2), ("b", "p"), ("a", "q", "4E+00"), ("", "p", 1), ("c", "p", 0)])
     assert (data.graph.names, data.graph.counts.tolist(), data.mentions.to_list()) == (["a", "b"], [4, 3], [4, 3])
     assert "no entity or no pattern: 1 (row 4)" in caplog.text
     assert "count of 0: 1 (row 5)" in caplog.text
@@ -184,6 +184,7 @@ def test_decisions_add_seeds_bar_names_overrule_seeds_and_are_kept(expand, tmp_p
         ({"seeds": {"city": ["Oslo"], "river": ["oslo"]}}, "'oslo' is in two categories"),
         ({"seeds": {"city": ["Oslo"]}, "decisions": decide(("reject", "Oslo", "city"))}, "leave 'city' without a seed"),
         ({"source": [("Oslo", "in @ENTITY", "1,200")]}, "row 1: the count is '1,200'"),
+        ({"source": [("Oslo", "in @ENTITY", "1.200")]}, "row 1: the count is '1.200'"),
         ({"source": [("Oslo", "in @ENTITY", -1)]}, "row 1: the count is '-1'"),
         ({"source": TABLE.clear()}, "has no edge"),
         ({"recipe": "best"}, "no recipe 'best'"),

@@ -86,11 +86,11 @@ def _has_columns(source: Table, columns: list[str]) -> bool:
 
 def _read_edges(source: Table) -> pl.DataFrame:
     label, table = describe(source, "the graph"), read_table(source, COLUMNS, ["count"], name="the graph")
-    # "1,234" and "1.234" mean a thousand and more in one country and little over one in the next.
-    is_count = pl.col("count").str.contains(r"^([0-9]{1,15}([.,]0{1,2})?)?$")
-    for row, count in table.filter(~is_count).head(1)["row", "count"].rows():
-        raise InputError(f"{label}, row {row}: the count is {count!r}. Give a whole number in plain digits, or none.")
-    table = table.with_columns(pl.col("count").str.extract(r"^([0-9]+)").cast(pl.Int64).fill_null(1))
+    count = pl.col("count").replace("", "1").cast(pl.Float64, strict=False)
+    is_ambiguous = pl.col("count").str.contains(r"^[1-9][0-9]{0,2}\.[0-9]{3}$")  # A thousand and more, in German.
+    for row, cell in table.filter(is_ambiguous | ~count.is_between(0, 1e12).fill_null(False))["row", "count"].rows():
+        raise InputError(f"{label}, row {row}: the count is {cell!r}. Give a whole number in plain digits, or none.")
+    table = table.with_columns(count)
     notes = Notes(label)
     for reason, unusable in {
         "rows skipped for having no entity or no pattern": (pl.col("entity") == "") | (pl.col("pattern") == ""),

@@ -8,6 +8,8 @@ from .configuration_bootstrapnet import BootstrapNetConfig
 from .graph_links import Links
 from .segments import segment_softmax
 
+ROWS_PER_PASS = 8192
+
 
 class Hop(nn.Module):
     """Updates one side of the graph from the other."""
@@ -41,6 +43,13 @@ class Hop(nn.Module):
     def forward(self, nodes: Tensor, others: Tensor, links: Links) -> Tensor:
         """Return new `nodes`, `(n_nodes, width)`. No tensor of `(n_edges, width)` is made."""
         message = links.sums(self.attend(nodes, others, links), others)
+        if torch.is_grad_enabled():
+            return self._update(nodes, message)
+        for some, messages in zip(nodes.split(ROWS_PER_PASS), message.split(ROWS_PER_PASS), strict=True):
+            messages.copy_(self._update(some, messages))  # In place and in parts, so that a large graph fits.
+        return message
+
+    def _update(self, nodes: Tensor, message: Tensor) -> Tensor:
         inner = self.own(nodes) + self.neighbours(message)  # Eq. 1 and 2
         if self.output is None or self.share is None:
             return inner.tanh().to(nodes.dtype)  # Eq. 3

@@ -44,8 +44,8 @@ class NodeFeatures(nn.Module):
         if raw.shape[1] < self.projection.in_features:
             raw = torch.cat([raw, self.usual_numbers.to(raw).expand(len(raw), -1)], 1)
         weight = self.projection.weight
-        rows = torch.cat([self.projection(part.to(weight)) for part in raw.split(8192)])
-        return functional.rms_norm(rows.to(weight.dtype), rows.shape[1:], eps=1e-8)
+        parts = (self.projection(part.to(weight)).to(weight.dtype) for part in raw.split(8192))
+        return torch.cat([functional.rms_norm(part, part.shape[1:], eps=1e-8) for part in parts])
 
 
 def pool_names(

@@ -52,7 +52,7 @@ def train_and_expand(
     )
     with accelerator.main_process_first():  # Only one process should download.
         network = model or init_from or new_model(recipe, encoder, word_vectors)
-    network.to(accelerator.device)  # type: ignore[arg-type]
+    network.to(accelerator.device)
     guidance = guidance.to(accelerator.device)
     nodes = embed_graph(network, graph, read_names(network, graph, accelerator), None if model or init_from else recipe)
     if model is None:
@@ -159,7 +159,7 @@ def _digest(graph: EntityGraph, guidance: Guidance, start: BootstrapNetForSetExp
     digest = hashlib.sha256(repr(list(guidance.quotas)).encode())
     for texts in (graph.names, graph.patterns):
         digest.update("\0".join(texts).encode())
-    projection = start and start.features.projection.weight
+    projection = None if start is None else start.features.projection.weight
     for tensor in (graph.edges, graph.counts, guidance.seeds, guidance.barred, guidance.negatives, projection):
         if tensor is not None:
             digest.update(tensor.detach().cpu().contiguous().numpy().data)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -99,7 +100,7 @@ def fit(
     The decoder is small, and every process trains its own alike.
     """
     run = _Run(model, nodes, guidance, recipe, start_run(accelerator, seed))
-    parts = {"teacher": run.teacher, "decoder": model.decoder} | run.optimizers
+    parts: dict[str, Any] = {"teacher": run.teacher, "decoder": model.decoder} | run.optimizers
     first = 0
     if saved := checkpoint.load() if checkpoint else None:
         first = saved.pop("round") + 1
@@ -134,13 +135,8 @@ class _Run:
         recipe: Recipe,
         accelerator: Accelerator,
     ):
-        self.model, self.nodes, self.guidance, self.recipe, self.accelerator = (
-            model,
-            nodes,
-            guidance,
-            recipe,
-            accelerator,
-        )
+        self.model, self.nodes, self.guidance = model, nodes, guidance
+        self.recipe, self.accelerator = recipe, accelerator
         self.given = (guidance.seeds >= 0).nonzero()[:, 0]
         self.n_categories = int(guidance.seeds.max()) + 1
         self.noise = recipe.noise * min(1, (50 / len(self.given)) ** 0.25)
@@ -153,22 +149,11 @@ class _Run:
         classes = torch.cat([classes, vectors.mean(0, keepdim=True)[: model.config.background]])
         self.teacher = Teacher(model.encoder, classes, model.config.scale)
         encoder_rate, classifier_rate, decoder_rate = recipe.learning_rates
-        groups = {
-            "teacher_optimizer": [(model.encoder, encoder_rate), ([self.teacher.classes], classifier_rate)],
-            "decoder_optimizer": [(model.decoder, decoder_rate)] if model.decoder else [],
-        }
-        self.optimizers = {
-            name: torch.optim.Adam(
-                [
-                    {"params": part if isinstance(part, list) else list(part.parameters()), "lr": rate}
-                    for part, rate in group
-                ],
-                weight_decay=recipe.weight_decay,
-                fused=True,
-            )
-            for name, group in groups.items()
-            if group
-        }
+        adam = partial(torch.optim.Adam, weight_decay=recipe.weight_decay, fused=True)
+        groups: Any = [{"params": model.encoder.parameters(), "lr": encoder_rate}, {"params": [self.teacher.classes]}]
+        self.optimizers = {"teacher_optimizer": adam(groups, classifier_rate)}
+        if model.decoder is not None:
+            self.optimizers["decoder_optimizer"] = adam(model.decoder.parameters(), decoder_rate)
         self.prepared, self.optimizer = accelerator.prepare(self.teacher, self.optimizers["teacher_optimizer"])
 
     def train_teacher(self, n_steps: int, n_picks: int) -> float:
@@ -217,7 +202,7 @@ class _Run:
         for _ in range(n_steps):
             n_probes = self.recipe.probes
             probes = torch.randint(len(kept), (n_probes,), device=vectors.device) if n_probes else None
-            loss = self.model.decode(vectors, seeds, guidance.quotas, barred, targets, probes, background).loss
+            loss = self.model.decode(vectors, seeds, guidance.quotas, barred, targets, probes, background)["loss"]
             loss.backward()
             optimizer.step()
             optimizer.zero_grad()
@@ -245,10 +230,11 @@ class _Run:
         free = guidance.seeds < 0
         if n_picks:
             found = self.model.decode(self._encode(), guidance.seeds, guidance.quotas, guidance.barred)
-            places = torch.nn.functional.one_hot(found.categories, self.n_categories).cumsum(0)
-            early = places.gather(1, found.categories[:, None])[:, 0] <= n_picks
-            groups.append(balanced(found.entities[early], found.categories[early], recipe.pick_weight))
-            free[found.entities[early]] = False
+            picked, categories = found["entities"], found["categories"]
+            places = torch.nn.functional.one_hot(categories, self.n_categories).cumsum(0)
+            early = places.gather(1, categories[:, None])[:, 0] <= n_picks
+            groups.append(balanced(picked[early], categories[early], recipe.pick_weight))
+            free[picked[early]] = False
         if self.model.config.background:
             groups.append(background(free.nonzero()[:, 0], recipe.unlabelled_weight))
             if guidance.negatives is not None:

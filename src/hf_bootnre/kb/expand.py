@@ -164,6 +164,6 @@ def _expand_graph(
         spellings=names,
         patterns="patterns",
     )
-    made = {"command": "expand", "recipe": model.config.recipe if options["model"] else recipe.name}
+    made: dict[str, Any] = {"command": "expand", "recipe": model.config.recipe if options["model"] else recipe.name}
     made |= {"seed": options["seed"], "encoder": next(iter(encoders), None), "graph": sizes}
     return KnowledgeBase(entities, summary=made | summary, models={"expansion": model}, state={"decisions": decisions})

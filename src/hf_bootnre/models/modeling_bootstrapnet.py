@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from transformers import initialization
+from transformers import PreTrainedTokenizerBase, initialization
 from transformers.utils import ModelOutput
 
 from .configuration_bootstrapnet import BootstrapNetConfig
@@ -61,6 +61,7 @@ class BootstrapNetForSetExpansion(BootNREModel):
     """Grows categories from their seeds. The weights fit any graph and any number of categories."""
 
     config: BootstrapNetConfig
+    tokenizer: PreTrainedTokenizerBase
     _supports_sdpa = True
 
     def __init__(self, config: BootstrapNetConfig):
@@ -78,7 +79,7 @@ class BootstrapNetForSetExpansion(BootNREModel):
         """Start from plain behaviour that training refines: the GRU averages its inputs."""
         if isinstance(module, nn.Linear | nn.Embedding):
             initialization.normal_(module.weight, std=module.weight.shape[1] ** -0.5)
-            if getattr(module, "bias", None) is not None:
+            if isinstance(module, nn.Linear) and module.bias is not None:
                 initialization.zeros_(module.bias)
         elif isinstance(module, nn.GRUCell):
             width = module.hidden_size
@@ -176,7 +177,8 @@ class BootstrapNetForSetExpansion(BootNREModel):
             free[picked] = False
             inputs = torch.cat([segment_mean(vectors[picked], categories, n_categories), background])
         loss = None if targets is None else torch.cat(losses).sum() / max(1, sum(map(len, losses)))
-        return BootstrapNetOutput(loss, *map(torch.cat, zip(*picks, strict=True)), states)
+        entities, categories, iterations, scores = map(torch.cat, zip(*picks, strict=True))
+        return BootstrapNetOutput(loss, entities, categories, iterations, scores, states)
 
     def classify(self, vectors: Tensor, states: Tensor) -> Tensor:
         """The log-probability of each state's category (Eq. 6), `(n_entities, n_states)`."""

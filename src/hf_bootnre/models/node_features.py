@@ -1,6 +1,7 @@
 """The first vectors of a graph's nodes, from frozen pretrained features of their text."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -83,5 +84,5 @@ def _read(
     return pool_names(states, (segment_starts(sizes), sizes.cumsum(0)), (first, stop), pieces)
 
 
-def _width(encoder: nn.Module) -> int:
+def _width(encoder: Any) -> int:
     return encoder.embedding_dim if isinstance(encoder, nn.Embedding) else encoder.config.hidden_size

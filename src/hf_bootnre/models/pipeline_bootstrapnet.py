@@ -44,7 +44,8 @@ class EntitySetExpansionPipeline(BootNREPipeline):
         return {"graph": graph, "seeds": seeds, "labels": list(input_["seeds"])}
 
     def _forward(self, input_tensors: dict[str, Any], **options: Any) -> Any:
-        model, graph = self.model, input_tensors["graph"]
+        model: Any = self.model
+        graph = input_tensors["graph"]
         return input_tensors | dict(
             model(
                 entities=model.features(model.read_graph(graph)),

@@ -9,7 +9,7 @@ import torch
 from datasets import ClassLabel, Dataset
 from polars.testing import assert_frame_equal
 
-from hf_bootnre.encoders import load_encoder
+from hf_bootnre.encoders import load_encoder, load_word_vectors
 from hf_bootnre.messages import InputError
 from hf_bootnre.models.bag_inputs import SentencePacker
 from hf_bootnre.models.configuration_bagre import BagREConfig
@@ -165,3 +165,10 @@ def test_any_window_keeps_both_names_whole_or_the_sentence_is_skipped(tiny_encod
     tokens, (a, b, c, d) = tokenizer.convert_ids_to_tokens(nested["input_ids"]), nested["spans"][0].tolist()
     assert [word for word in tokens[a:b] if word.isalpha()] == ["city", "of", "river"]
     assert [word for word in tokens[c:d] if word.isalpha()] == ["river"]
+
+
+def test_words_tokenised_one_by_one_give_the_tokenizers_own_ids(tiny_encoder, toy_vectors):
+    text = "Oslo , the unheard-of capital (is) qxzzy born in 1,969 's 奥斯陆 Norway"
+    for tokenizer, _ in (load_encoder(tiny_encoder), load_word_vectors(toy_vectors)):
+        packed = SentencePacker(tokenizer, BagREConfig())([(text, *find_pair(text, "Oslo", "Norway"))] * 2)
+        assert packed.ids.tolist() == 2 * tokenizer(text, add_special_tokens=False).input_ids

@@ -59,6 +59,8 @@ class SentencePacker:
             _special_tokens(backend) if config.sentence_encoder == "transformer" else (b"", b"")
         )
         self.max_length, self.context = config.max_length - len(self.opening + self.closing) // ID_BYTES, config.context
+        # A sentence of up to this length, as most are, needs no window.
+        self.uncut_bytes = 0 if self.opening or self.closing else min(self.max_length, self.context) * ID_BYTES
 
     def __call__(self, sentences: Iterable[Sentence]) -> PackedSentences:
         """Pack sentences. A long one is cut to a window around both names; if none holds both, it gets the size 0."""
@@ -68,14 +70,14 @@ class SentencePacker:
             numbers.extend((len(ids) // ID_BYTES, len(tokens) // ID_BYTES, *spans))
             ids += tokens
         table = np.frombuffer(numbers, np.int64).reshape(-1, 6)
-        columns = np.frombuffer(ids, np.int32), table[:, 0], table[:, 1], table[:, 2:]
-        return PackedSentences(*(torch.from_numpy(np.ascontiguousarray(column)) for column in columns))
+        columns = np.frombuffer(ids, np.int32), table[:, 0].copy(), table[:, 1].copy(), table[:, 2:].copy()
+        return PackedSentences(*map(torch.from_numpy, columns))
 
-    def _tokenize(self, text: str, *offsets: int) -> tuple[bytes, list[int]]:
+    def _tokenize(self, text: str, a: int, b: int, c: int, d: int) -> tuple[bytes, list[int]]:
         """Tokenising the parts between the four offsets one by one shows where the names' tokens are."""
         text, word = text.replace("_", " "), self.words.__getitem__
         tokens, spans, done = b"", [0] * 4, 0
-        for offset, opens, edge in sorted(zip(offsets, (True, False, True, False), range(4), strict=True)):
+        for offset, opens, edge in sorted([(a, True, 0), (b, False, 1), (c, True, 2), (d, False, 3)]):
             tokens += b"".join(map(word, text[done:offset].split()))
             marked = tokens + self.markers[edge]
             spans[edge] = len(tokens if opens else marked) // ID_BYTES
@@ -83,6 +85,8 @@ class SentencePacker:
         return tokens + b"".join(map(word, text[done:].split())), spans
 
     def _cut(self, tokens: bytes, spans: list[int]) -> tuple[bytes, list[int]]:
+        if 0 < len(tokens) <= self.uncut_bytes:
+            return tokens, spans
         first, last = min(spans), max(spans)
         room = self.max_length - (last - first)
         if room < 0 or not tokens:
@@ -133,19 +137,21 @@ def locate(head: str, tail: str, sentence: str | Mapping[str, Any]) -> tuple[str
 class _WordTokens(dict[str, bytes]):
     """Each word's token ids, as the bytes of int32s, which join quickly. A word is tokenised when it is first met."""
 
-    __slots__ = ("backend", "is_direct")
+    __slots__ = ("backend", "model")
 
     def __init__(self, backend: Tokenizer):
         self.backend = backend
-        # These two kinds of tokenizer leave a plain word whole if they have it, and a look-up is ten times as quick.
-        self.is_direct = isinstance(backend.model, models.WordLevel | models.WordPiece)
+        # With these two kinds of model, a plain word can skip the tokenizer's other steps, which cost ten times more.
+        self.model = backend.model if isinstance(backend.model, models.WordLevel | models.WordPiece) else None
 
     def __missing__(self, word: str) -> bytes:
-        is_plain = self.is_direct and word.isascii() and word.isalpha() and word.islower()
-        if is_plain and (token := self.backend.token_to_id(word)) is not None:
-            tokens = token.to_bytes(ID_BYTES, sys.byteorder)
-        else:  # The space tells tokenizers such as RoBERTa's that a word starts here.
+        if self.model is None or not (word.isascii() and word.isalpha() and word.islower()):
+            # The space tells tokenizers such as RoBERTa's that a word starts here.
             tokens = _as_bytes(self.backend.encode(normalize("NFC", f" {word}"), add_special_tokens=False).ids)
+        elif (token := self.model.token_to_id(word)) is not None:
+            tokens = token.to_bytes(ID_BYTES, sys.byteorder)
+        else:
+            tokens = _as_bytes([piece.id for piece in self.model.tokenize(word)])
         if len(self) >= MAX_WORDS:
             self.clear()
         self[word] = tokens

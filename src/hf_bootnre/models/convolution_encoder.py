@@ -8,6 +8,7 @@ a few tokens, the tables cost more than they save, and the convolution is one ma
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -16,8 +17,9 @@ from .configuration_bagre import BagREConfig
 from .segments import segment_index, segment_starts
 
 WINDOW = 3
+SLOTS = np.arange(WINDOW) - 1
 MIN_TOKENS_FOR_TABLES = 700
-TOKENS_PER_PASS = 2048  # Small passes stay in the processor's cache.
+WORDS_PER_PASS, TOKENS_PER_PASS = 256, 2048  # Small passes stay in the processor's cache.
 
 
 class ConvolutionEncoder(nn.Module):
@@ -43,27 +45,37 @@ class ConvolutionEncoder(nn.Module):
 
     def forward(self, input_ids: Tensor, sentence_sizes: Tensor, spans: Tensor) -> Tensor:
         """Encode packed sentences, as `BagREForRelationClassification.forward` describes them."""
-        piece_sizes = self._piece_sizes(sentence_sizes, spans).flatten()
-        convolve = self._look_up if input_ids.is_cpu and len(input_ids) >= MIN_TOKENS_FOR_TABLES else self._multiply
-        highest = convolve(input_ids, sentence_sizes, spans, piece_sizes)
-        return (highest + self.convolution.bias).mul_((piece_sizes > 0)[:, None]).tanh_().view(-1, self.width)
+        sizes, edges = sentence_sizes.numpy(force=True), spans.numpy(force=True)  # NumPy is quicker on few numbers.
+        piece_sizes = torch.from_numpy(self._piece_sizes(sizes, edges)).to(input_ids.device)
+        if input_ids.is_cpu and sizes.sum() >= MIN_TOKENS_FOR_TABLES:
+            highest = self._look_up(input_ids, sentence_sizes, spans, piece_sizes)
+        else:
+            highest = self._multiply(input_ids, sizes, edges, piece_sizes)
+        return (highest + self.convolution.bias).mul_(piece_sizes.bool().unsqueeze(1)).tanh_().view(-1, self.width)
 
-    def _multiply(self, input_ids: Tensor, sentence_sizes: Tensor, spans: Tensor, piece_sizes: Tensor) -> Tensor:
+    def _piece_sizes(self, sizes: np.ndarray, spans: np.ndarray) -> np.ndarray:
+        if self.n_pieces == 1:
+            return sizes
+        head_start, head_end, tail_start, tail_end = spans.T
+        first, second = np.minimum(head_end, tail_end), np.maximum(head_end, tail_end)
+        first = np.where(np.maximum(head_start, tail_start) < first, second, first)  # Overlapping names share a piece.
+        return np.array([first, second - first, sizes - second]).T.flatten()
+
+    def _multiply(self, input_ids: Tensor, sizes: np.ndarray, spans: np.ndarray, piece_sizes: Tensor) -> Tensor:
         """Each piece's highest output, `(n_pieces, n_filters)`, without the bias."""
-        n_tokens, limit, starts = input_ids.shape[0], self.max_distance, segment_starts(sentence_sizes)
-        slots = torch.arange(-1, n_tokens + 1, device=input_ids.device).unfold(0, WINDOW, 1)
-        # The sentence is a third span: a slot lies within it if its distance to it is 0.
-        bounds = torch.column_stack([spans, 0 * starts, sentence_sizes]) + starts[:, None]
-        bounds = bounds.repeat_interleave(sentence_sizes, 0, output_size=n_tokens)
-        first, end = bounds.view(n_tokens, 3, 2, 1).transpose(0, 2).unbind()
-        distances = (slots - first).clamp_(-limit, 0) + (slots - (end - 1)).clamp_(0, limit)
-        head, tail, sentence = distances.add_(limit).unbind()
-        real = sentence == limit
-        words = self.words(input_ids.take(slots * real)) * real.unsqueeze(2)
+        limit, slots = self.max_distance, np.arange(input_ids.shape[0])[:, None] + SLOTS
+        places = slots - (sizes.cumsum() - sizes).repeat(sizes)[:, None]
+        first, end = spans.repeat(sizes, 0).reshape(-1, 2, 2, 1).transpose(2, 1, 0, 3)
+        distances = np.minimum(places - first, 0) + np.maximum(places - end + 1, 0)
+        is_real = (places >= 0) & (places < sizes.repeat(sizes)[:, None])
+        rows = np.array([slots * is_real, is_real, *distances.clip(-limit, limit) + limit])
+        tokens, real, head, tail = torch.from_numpy(rows).to(input_ids.device).unbind()
+
+        words = self.words(input_ids.take(tokens)) * real.unsqueeze(2)
         windows = torch.cat([words, self.head_distances(head), self.tail_distances(tail)], 2)
         outputs = functional.linear(windows.mT.flatten(1), self.convolution.weight.flatten(1))
         piece = segment_index(piece_sizes).unsqueeze(1).expand_as(outputs)
-        highest = outputs.new_zeros(len(piece_sizes), self.num_filters)
+        highest = outputs.new_zeros(piece_sizes.shape[0], self.num_filters)
         return highest.scatter_reduce_(0, piece, outputs, "amax", include_self=False)
 
     @torch.autocast("cpu", enabled=False)  # Rounding would make ties of the maxima.
@@ -78,14 +90,6 @@ class ConvolutionEncoder(nn.Module):
         rows = torch.stack([*word_rows, *(row + WINDOW * len(words) for row in distance_rows)], 1)
         word_filters = word_filters.permute(1, 2, 0).flatten(1)
         return _PiecewiseMaximum.apply(words, word_filters, distances, rows, piece_sizes, torch.is_grad_enabled())
-
-    def _piece_sizes(self, sentence_sizes: Tensor, spans: Tensor) -> Tensor:
-        if self.n_pieces == 1:
-            return sentence_sizes
-        head_start, head_end, tail_start, tail_end = spans.unbind(1)
-        first, second = head_end.minimum(tail_end), head_end.maximum(tail_end)
-        first = second.where(head_start.maximum(tail_start) < first, first)  # Names that overlap stay in one piece.
-        return torch.stack([first, second - first, sentence_sizes - second], 1)
 
     def _look_up_words(self, input_ids: Tensor, sentence_sizes: Tensor) -> tuple[Tensor, list[Tensor]]:
         """The distinct words' vectors, and for each slot each token's row, `(n_tokens,)`, in their projections."""
@@ -134,7 +138,9 @@ class _PiecewiseMaximum(torch.autograd.Function):
     ) -> Tensor:
         n_word_rows, n_filters = WINDOW * len(words), distances.shape[1]
         table = words.new_empty(n_word_rows + len(distances), n_filters)
-        torch.mm(words, filters, out=table[:n_word_rows].view(len(words), -1))
+        projections = table[:n_word_rows].view(len(words), -1)
+        for some, out in zip(words.split(WORDS_PER_PASS), projections.split(WORDS_PER_PASS), strict=True):
+            torch.mm(some, filters, out=out)
         table[n_word_rows:] = distances
 
         highest = table.new_zeros(len(sizes), n_filters)

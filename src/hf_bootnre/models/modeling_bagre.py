@@ -140,10 +140,13 @@ class BagREForRelationClassification(BootNREModel):
 
     def attend(self, matches: Tensor, bag_sizes: Tensor, folds: Tensor | None = None) -> BagREOutput:
         """Score bags from the output of `score_sentences`, as `forward` does outside training."""
-        bag, n_bags = segment_index(bag_sizes), len(bag_sizes)
-        weights = segment_softmax(matches, bag, n_bags)
-        logits = segment_sum(weights * matches, bag, n_bags) + self.relations.bias
-        return self._output(logits, weights, matches, bag_sizes, folds)
+        if (n_bags := bag_sizes.shape[0]) == 1:  # A third of the operations, for callers that send one bag at a time.
+            weights = matches.softmax(0)
+            logits = (weights * matches).sum(0, keepdim=True)
+        else:
+            weights = segment_softmax(matches, bag := segment_index(bag_sizes), n_bags)
+            logits = segment_sum(weights * matches, bag, n_bags)
+        return self._output(logits + self.relations.bias, weights, matches, bag_sizes, folds)
 
     def _sentence_vectors(self, pooled: Tensor, pair_features: Tensor | None) -> Tensor:
         """The vectors s: `(n_sentences, n_folds, width)`, or `(n_sentences, 1, width)` if the folds share them."""

@@ -13,7 +13,7 @@ def quick_build(tiny_encoder):
 
     def build(corpus=EXAMPLE / "corpus.jsonl", recipe="default", sample_size=10**6, **options):
         usual = RECIPES[recipe]
-        names = replace(usual.names, pretraining=(40, 2), rounds=1, per_round=(5, 2))
+        names = replace(usual.names, pretraining=(40, 2), rounds=1, per_round=(5, 2), batch_size=128)
         quick = replace(usual, names=names, facts=replace(usual.facts, epochs=2, min_steps=20), sample_size=sample_size)
         inputs = {"seeds": EXAMPLE / "seeds.csv", "facts": EXAMPLE / "facts.csv", "encoder": tiny_encoder}
         return hf_bootnre.build(corpus, recipe=quick, **inputs | options)

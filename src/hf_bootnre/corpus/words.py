@@ -57,6 +57,7 @@ def learn_lexicon(words: pl.DataFrame, names: pl.Series) -> pl.DataFrame:
     # Grammar is spread as chance would spread it, while the words of a topic come in bursts.
     even = pl.col("blocks") > 0.8 * n_sentences / BLOCK * (1 - (1 - share) ** BLOCK)
     widespread = (pl.col("sentences") >= 5) & ((share > 0.08) | ((share > 0.01) & even))
+    ends_names = pl.col("ends") > len(names) / 1000
     return (
         words.group_by(lower)
         .agg(
@@ -71,7 +72,7 @@ def learn_lexicon(words: pl.DataFrame, names: pl.Series) -> pl.DataFrame:
             "lower",
             "plain",
             share=share,
-            common=pl.col("plain") & widespread & (pl.col("ends") == 0) & pl.col("lower").str.contains(r"\p{L}"),
+            common=pl.col("plain") & widespread & ~ends_names & pl.col("lower").str.contains(r"\p{L}"),
             joins=pl.col("inside") >= max(1, len(names) / 200),
         )
         .sort("lower")

@@ -22,6 +22,7 @@ from .supervision import match_facts
 MIN_SCORE = 0.01  # Of a fact that is kept.
 NEGATION_PENALTY = 0.8
 N_PATTERNS = 5
+SPELLING = ["key", "name", "full_name", "category", "score", "iteration"]  # One way to write and judge an entity.
 
 
 @dataclass
@@ -32,7 +33,8 @@ class Finder:
         lexicon: From `learn_lexicon`.
         given: `name, key, category`, the user's names.
         names: `name, category, score, iteration`, the spellings that training found.
-        categories: The decoder's last states.
+        categories: `category, state`, the decoder's last states. The background's category is null.
+        shapes: From `count_shapes`.
         rejected_names: `key, category`.
         relations: From `describe_relations`.
         facts, rejected_facts: `head, relation, tail`, as keys.
@@ -49,7 +51,7 @@ class Finder:
         for model in self.models.values():
             model.to(PartialState().device)
         text, states, candidates = self.read(split_text(documents))
-        new = recognise_names(self.models["expansion"], text, states, candidates, self.state["categories"])
+        new = recognise_names(self.models["expansion"], text, states, candidates, self.state)
         new = new.with_columns(iteration=(self.state["names"]["iteration"].max() or 0) + pl.lit(1))
         # Training saw a name in more places than these documents show, so its verdict comes first.
         nodes = candidates.names.with_columns(node=pl.int_range(pl.len()))
@@ -94,7 +96,6 @@ class Finder:
 
     def findings(self, text: Text, candidates: Candidates, mentions: pl.DataFrame, bags: Bags | None) -> Tables:
         """A partition's share of the result, for `merge_findings`."""
-        spellings = count_spellings(mentions)
         links = pl.DataFrame(candidates.edges.T.numpy(), ["node", "pattern"], orient="row")
         # A pattern speaks for a name as far as the other candidates that it has are names of that category too.
         named = links.with_columns(size=pl.len().over("pattern")).join(
@@ -108,12 +109,12 @@ class Finder:
         )
         tables = {
             "counts": pl.DataFrame({"documents": [len(text.documents)], "sentences": [len(text.sentences)]}),
-            "spellings": spellings,
+            "spellings": mentions.group_by(SPELLING, maintain_order=True).len("mentions"),
             "patterns": best_patterns(patterns.lazy()).collect(),
         }
-        return tables if bags is None else tables | {"evidence": self._evidence(text, bags, spellings)}
+        return tables if bags is None else tables | {"evidence": self._evidence(text, bags, mentions)}
 
-    def _evidence(self, text: Text, bags: Bags, spellings: pl.DataFrame) -> pl.DataFrame:
+    def _evidence(self, text: Text, bags: Bags, mentions: pl.DataFrame) -> pl.DataFrame:
         """A row for each passage of each fact: `score` is the fact's in that document, and `weight` the passage's."""
         relations, labels = self.state["relations"], pl.Series(bags.model.config.labels)
         scores, weights = bags.score(tensor(self.state["passages"]["usual_numbers"])[0], by_fold=self.by_fold)
@@ -122,7 +123,7 @@ class Finder:
         affirmed = scores.new_zeros(scores.shape).index_add_(0, bag, weights)
         scores = scores * affirmed * tensor(bags.pairs["certainty"]).float()[:, None]
         scores *= (bags.sizes[:, None] / self.state["passages"]["bag_size"].item()) ** 0.05  # Said again is surer.
-        known = match_facts(bags, add_aliases(self.state["facts"], spellings))
+        known = match_facts(bags, add_aliases(self.state["facts"], mentions))
 
         rows, columns = ((scores >= MIN_SCORE) | known)[bag].nonzero().unbind(1)
         facts = bags.passages[rows.numpy()].with_columns(
@@ -133,15 +134,9 @@ class Finder:
         )
         facts = facts.join(relations, ["relation", "head_category", "tail_category"], "left", maintain_order="left")
         facts = facts.filter(pl.col("known") | pl.col("symmetric").is_not_null())
-        rejected = add_aliases(self.state["rejected_facts"], spellings)
+        rejected = add_aliases(self.state["rejected_facts"], mentions)
         facts = facts.join(rejected, FACT_COLUMNS, "anti", maintain_order="left")
         return facts.select(*FACT_COLUMNS, "score", "known", "weight").hstack(with_text(text, facts))
-
-
-def count_spellings(mentions: pl.DataFrame) -> pl.DataFrame:
-    """One row for each way in which an entity is written and judged, with its number of `mentions`."""
-    columns = "key", "own_key", "name", "full_name", "category", "score", "iteration"
-    return mentions.group_by(columns, maintain_order=True).len("mentions")
 
 
 def best_patterns(patterns: pl.LazyFrame) -> pl.LazyFrame:

@@ -18,7 +18,7 @@ from hf_bootnre.relations.trainer import new_model as new_classifier
 from hf_bootnre.training import Checkpoint, reseed
 
 from .bags import Bags
-from .finder import Finder, count_spellings
+from .finder import Finder
 from .given import Given
 from .merging import Findings
 from .names import learn_names
@@ -78,7 +78,7 @@ class Learner:
         """Expand the given names."""
         start, state, candidates = self.start, self.finder.state, self.candidates
         log.info(f"Looking for names among {len(candidates.names):,} candidates.")
-        found, state["categories"] = learn_names(
+        found, learnt = learn_names(
             self.finder.models["expansion"],
             self.text,
             self.states,
@@ -90,6 +90,7 @@ class Learner:
             accelerator=self.accelerator,
             checkpoint=checkpoint,
         )
+        state |= learnt
         if train:
             self._write_card("expansion", start.recipe.names, {"candidate names": len(candidates.names)})
         self.mentions = self.finder.mentions(self.text, candidates, found)
@@ -107,12 +108,12 @@ class Learner:
     def learn_facts(self) -> None:
         """Train the bag model on the pairs of the names that were found."""
         start, recipe, state = self.start, self.start.recipe, self.finder.state
-        key, spellings = entity_key(pl.col("head", "tail")), count_spellings(self.mentions)
+        key, mentions = entity_key(pl.col("head", "tail")), self.mentions
         facts, rejected = (table.with_columns(key) for table in (self.given.facts, self.given.rejected_facts))
         relations = state["relations"] = describe_relations(facts, state["given"])
         symmetric = pl.col("relation").is_in(relations.filter("symmetric")["relation"].implode())
         facts, rejected = (
-            add_aliases(pl.concat([table, mirror(table.filter(symmetric))]), spellings) for table in (facts, rejected)
+            add_aliases(pl.concat([table, mirror(table.filter(symmetric))]), mentions) for table in (facts, rejected)
         )
         state["facts"] = facts = facts.join(rejected, facts.columns, "anti", maintain_order="left")
         state["rejected_facts"] = rejected

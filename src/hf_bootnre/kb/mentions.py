@@ -11,25 +11,35 @@ LENGTH_BONUS = 0.4  # A span with one more word wins an overlap if its score is 
 
 
 def find_mentions(text: Text, spans: pl.DataFrame) -> pl.DataFrame:
-    """Choose among `spans` (`first, last, node, name, key, given, category, score, iteration`), and link them in documents.
+    """Choose among overlapping spans, and link the short forms in each document to their full names.
 
-    A span that is no name has no score; it can still be chosen as the abbreviation of one.
-    Returns mentions in the text's order, with `doc` and `sentence`. `key` is now that of the entity's fullest
-    spelling in the document, which is `full_name`.
+    spans: `first, last, node, name, key, given, category, score, iteration`. One that is no name has no score;
+        it can still be chosen as the abbreviation of one.
+    Returns mentions in the text's order, with `doc`, `sentence` and what `describe_wholeness` adds. `key` is now that
+    of the entity's fullest spelling in the document, which is `full_name`; `own_key` is that of the mention's own.
     """
     spans = _placed(text, weigh_splits(text, spans)).with_columns(own_key="key", full_name="name")
-    definitions = _placed(text, find_definitions(text.words)).with_columns(own_key=entity_key(pl.col("short")))
-    long_forms = (
-        _without_overlaps(spans)
-        .join(definitions.select("last", "own_key"), "last", suffix="_short")
-        .with_columns(own_key="own_key_short")
-        .sort("first")
-    )
-    # An abbreviation is whatever its document defines it as, even if that is no name.
-    defined = spans.join(definitions.unique(["doc", "own_key"]), ["doc", "own_key"], "left", maintain_order="left")
-    is_undefined = defined["short"].is_null() | spans["given"].is_not_null()
-    mentions = _without_overlaps(_link(spans.with_columns(score=pl.when(is_undefined).then("score")), long_forms))
+    mentions = _without_overlaps(_with_definitions(text, spans))
     return describe_wholeness(text, spans, _link(mentions, _short_forms(text, mentions)))
+
+
+def _with_definitions(text: Text, spans: pl.DataFrame) -> pl.DataFrame:
+    """In "long form (LF)", the long form is whole, so it scores as its best ending does. LF then stands for it."""
+    verdict = "category", "score", "iteration"
+    definitions = find_definitions(text.words).with_columns(short=entity_key(pl.col("short")))
+    endings = spans.drop_nulls("score").select("last", *verdict, start="first").join(definitions, "last")
+    endings = endings.filter(pl.col("start") >= pl.col("first")).sort("score", "start", descending=[True, False])
+    best = endings.unique("last", keep="first").select("first", "last", *verdict)
+    best = best.join(spans.filter(pl.col("given").is_not_null()), ["first", "last"], "anti")
+    # It owes its place to a given name, but is not one.
+    best = best.with_columns(pl.col("score").clip(upper_bound=0.99), pl.col("iteration").clip(1))
+    spans = spans.update(best, on=["first", "last"])
+
+    long_forms = spans.join(definitions, ["first", "last"]).with_columns(own_key="short").sort("first")
+    # An abbreviation is whatever its document defines it as, even if that is no name.
+    is_defined = pl.struct("doc", "own_key").is_in(long_forms.select(pl.struct("doc", "own_key")).to_series().implode())
+    spans = spans.with_columns(score=pl.when(~is_defined | pl.col("given").is_not_null()).then("score"))
+    return _link(spans, long_forms.drop_nulls("score"))
 
 
 def _placed(text: Text, spans: pl.DataFrame) -> pl.DataFrame:
@@ -58,12 +68,13 @@ def _short_forms(text: Text, mentions: pl.DataFrame) -> pl.DataFrame:
     longer = mentions.filter(last > first, capital.gather(first), capital.gather(last), unbroken)
     longer = longer.with_columns(own_key=entity_key(pl.lit(text.words["word"].gather(longer["last"]))))
     longer = longer.filter(pl.col("key").n_unique().over("doc", "own_key") == 1)
-    alone = mentions.filter(pl.col("first") == pl.col("last")).select("doc", "own_key", "category").unique()
-    explained = alone.join(longer, ["doc", "own_key"], "semi").group_by("own_key").len("explained")
-    dependent = (
-        alone.group_by("own_key").len().join(explained, "own_key").filter(pl.col("explained") * 2 > pl.col("len"))
-    )
-    return longer.join(dependent, "own_key", "semi").join(alone, ["doc", "own_key", "category"], "semi").sort("first")
+    # A name that the user gave is an entity of its own, as "Ukraine" is beside "Western Ukraine".
+    alone = mentions.filter(pl.col("first") == pl.col("last"), pl.col("given").is_null())
+    alone = alone.group_by("doc", "own_key", "category").agg(debut=pl.min("first"))
+    longer = longer.join(alone, ["doc", "own_key", "category"]).filter(pl.col("first") < pl.col("debut"))
+    uses = alone.group_by("own_key").len()
+    mostly = pl.col("doc").n_unique().over("own_key") * 2 > pl.col("len")
+    return longer.join(uses, "own_key").filter(mostly).sort("first")
 
 
 def _link(mentions: pl.DataFrame, targets: pl.DataFrame) -> pl.DataFrame:

@@ -9,15 +9,16 @@ from hf_bootnre.corpus.spellings import entity_key
 from hf_bootnre.expansion.projection import fit_projection
 from hf_bootnre.expansion.recipes import Recipe
 from hf_bootnre.expansion.teacher import Nodes
-from hf_bootnre.expansion.trainer import Guidance, expand_graph, fit
+from hf_bootnre.expansion.trainer import Guidance, fit
 from hf_bootnre.models.modeling_bootstrapnet import BootstrapNetForSetExpansion, plan_quotas
 from hf_bootnre.training import Checkpoint
 
 from .candidates import Candidates, describe_candidates
 from .categories import assign_categories
 from .given import Given
+from .partitions import Tables
 from .reading import States, Text, tensor
-from .wholeness import likely_negatives, weigh_freedom
+from .wholeness import count_shapes, likely_negatives, weigh_names
 
 
 def learn_names(
@@ -32,11 +33,10 @@ def learn_names(
     seed: int = 0,
     accelerator: Accelerator | None = None,
     checkpoint: Checkpoint | None = None,
-) -> tuple[pl.DataFrame, pl.DataFrame]:
+) -> tuple[pl.DataFrame, Tables]:
     """Expand the known names among the candidates, after training `model` on them if there is a `recipe`.
 
-    Returns `node, category, score, iteration` for each candidate that is a name, and `category, state` with the
-    decoder's last states. The background's category is null.
+    Returns `node, category, score, iteration` for each candidate that is a name, and the state for `recognise_names`.
     """
     raw = describe_candidates(text, states, candidates, model.config.context_pieces or [])
     if recipe and project:
@@ -72,33 +72,41 @@ def learn_names(
     )
     if recipe:
         fit(model, nodes, guidance, recipe, seed=seed, accelerator=accelerator, checkpoint=checkpoint)
-    output = expand_graph(model, nodes, guidance).to_dict()
+    with torch.no_grad():
+        vectors, _ = model.eval().encoder(**vars(nodes))
+        output = model.decode(vectors, guidance.seeds, guidance.quotas, guidance.barred)
+        # The last states judge all picks alike, as they will judge the names in new text.
+        scores = model.classify(vectors[output["entities"]], output["states"]).gather(1, output["categories"][:, None])
+    picked = output.to_dict()
     picks = pl.DataFrame(
         {
-            "node": output["entities"],
-            "category": labels.gather(output["categories"]),
-            "score": output["scores"],
-            "iteration": output["iterations"],
+            "node": picked["entities"],
+            "category": labels.gather(picked["categories"]),
+            "score": scores[:, 0].exp().cpu().numpy(),
+            "iteration": picked["iterations"],
         }
     )
-    picks = weigh_freedom(text, candidates, picks)
-    found = pl.concat([given.with_columns(score=1.0, iteration=0), picks], how="vertical_relaxed")
-    categories = labels.extend_constant(None, len(output["states"]) - len(labels))
-    return found, pl.DataFrame({"category": categories, "state": output["states"].tolist()})
+    categories = labels.extend_constant(None, len(picked["states"]) - len(labels))
+    state = {
+        "categories": pl.DataFrame({"category": categories, "state": picked["states"].tolist()}),
+        "shapes": count_shapes(text, candidates, given),
+    }
+    found = [given.with_columns(score=1.0, iteration=0), weigh_names(text, candidates, picks, state["shapes"])]
+    return pl.concat(found, how="vertical_relaxed"), state
 
 
 @torch.no_grad()
 def recognise_names(
-    model: BootstrapNetForSetExpansion, text: Text, states: States, candidates: Candidates, categories: pl.DataFrame
+    model: BootstrapNetForSetExpansion, text: Text, states: States, candidates: Candidates, state: Tables
 ) -> pl.DataFrame:
-    """Classify candidates by the `categories` that an earlier expansion ended with, as `node, category, score`."""
+    """Classify candidates by the `state` that an earlier expansion ended with, as `node, category, score`."""
     nodes = _nodes(model, describe_candidates(text, states, candidates, model.config.context_pieces or []), candidates)
     vectors, _ = model.encoder(**vars(nodes))
-    labels = categories["category"].drop_nulls()
-    last_states = torch.tensor(categories["state"].to_list(), device=model.device)
+    labels = state["categories"]["category"].drop_nulls()
+    last_states = torch.tensor(state["categories"]["state"].to_list(), device=model.device)
     scores, best = model.classify(vectors, last_states)[:, : len(labels)].exp().cpu().max(1)
     table = pl.DataFrame({"node": range(len(best)), "category": labels.gather(best.numpy()), "score": scores.numpy()})
-    return weigh_freedom(text, candidates, table.filter(pl.col("score") >= model.config.min_score))
+    return weigh_names(text, candidates, table.filter(pl.col("score") >= model.config.min_score), state["shapes"])
 
 
 @torch.no_grad()

@@ -28,12 +28,13 @@ def mirror(facts: pl.DataFrame) -> pl.DataFrame:
     return facts.with_columns(head="tail", tail="head")
 
 
-def add_aliases(facts: pl.DataFrame, spellings: pl.DataFrame) -> pl.DataFrame:
-    """Repeat each fact about a short form, such as an abbreviation, for the entity that it mostly stands for."""
-    uses = spellings.group_by("own_key", "key").agg(pl.sum("mentions"))
-    aliases = uses.filter(pl.col("key") != pl.col("own_key"))
-    aliases = aliases.filter(pl.col("mentions") * 2 > pl.col("mentions").sum().over("own_key"))
-    for end in ("head", "tail"):
-        renamed = facts.join(aliases, left_on=end, right_on="own_key").with_columns(pl.col("key").alias(end))
-        facts = pl.concat([facts, renamed.select(facts.columns)])
-    return facts.unique().sort(pl.all())
+def add_aliases(facts: pl.DataFrame, mentions: pl.DataFrame) -> pl.DataFrame:
+    """Repeat a fact about an abbreviation for the full name, as the documents that hold both of its names define it."""
+    uses = mentions.select("doc", "own_key", "key").unique()
+    heads, tails = (uses.rename({"own_key": end, "key": f"full_{end}"}) for end in ("head", "tail"))
+    found = facts.join(heads, "head").join(tails, ["doc", "tail"])
+    return (
+        pl.concat([facts, found.select(head="full_head", relation="relation", tail="full_tail")])
+        .unique()
+        .sort(pl.all())
+    )

@@ -23,20 +23,35 @@ def find_modifiers(text: Text, spans: pl.DataFrame, *, capital: bool = False) ->
     return before.gather(spans["first"]), after.gather(spans["last"])
 
 
-def weigh_freedom(text: Text, candidates: Candidates, found: pl.DataFrame) -> pl.DataFrame:
-    """Shift the scores of `found` (`node, score`) by how often each stands free, without a modifier on either side.
+def count_shapes(text: Text, candidates: Candidates, given: pl.DataFrame) -> pl.DataFrame:
+    """`category, shape, typical`: how usual each shape is among `given` (`node, category`), the usual one having 1."""
+    counts = given.join(_describe(text, candidates), "node").group_by("category", "shape").len()
+    every = given.select("category").unique().join(pl.DataFrame({"shape": range(4)}), how="cross")
+    counts = every.join(counts, every.columns, "left").with_columns(pl.col("len").fill_null(0) + 2)
+    return counts.select(*every.columns, typical=pl.col("len") / pl.col("len").max().over("category")).sort(pl.all())
 
-    A word such as "syndrome" is the most typical of its category, and yet no name: it seldom stands free.
+
+def weigh_names(text: Text, candidates: Candidates, found: pl.DataFrame, shapes: pl.DataFrame) -> pl.DataFrame:
+    """Shift the odds of `found` (`node, category, score`) by what a name's occurrences show together.
+
+    A word such as "syndrome" is the most typical of its category, and yet no name: it seldom stands free. A run of
+    words is also doubtful if it occurs only once, or if its capitals are unlike those of the given names.
     """
-    spans, capital = candidates.spans, text.words["capital"]
-    is_titled = capital.gather(spans["first"]) & capital.gather(spans["last"])
-    by_capital, by_any = (pl.any_horizontal(find_modifiers(text, spans, capital=flag)) for flag in (True, False))
-    spans = spans.with_columns(free=~pl.when(is_titled).then(by_capital).otherwise(by_any))
     score, free, total = pl.col("score"), pl.col("free"), pl.col("len")
     usual = ((score * free / total).sum() + 1) / (score.sum() + 2)
-    odds = score * ((free + usual) / (total + 1) / usual) ** 2
-    counted = found.join(spans.group_by("node").agg(free.sum(), pl.len()), "node", maintain_order="left")
-    return counted.with_columns(score=odds / (odds + (1 - score))).select(found.columns)
+    odds = score * ((free + usual) / (total + 1) / usual) ** 2 * total.clip(1, 3).sqrt() * pl.col("typical")
+    described = found.join(_describe(text, candidates), "node", maintain_order="left")
+    described = described.join(shapes, ["category", "shape"], maintain_order="left")
+    return described.with_columns(score=odds / (odds + (1 - score))).select(found.columns)
+
+
+def _describe(text: Text, candidates: Candidates) -> pl.DataFrame:
+    """For each `node`: `len` occurrences, of which `free` have no modifier, and `shape`, which ends have capitals."""
+    spans, capital = candidates.spans, text.words["capital"].cast(pl.Int64)
+    shape = 2 * capital.gather(spans["first"]) + capital.gather(spans["last"])
+    by_capital, by_any = (pl.any_horizontal(find_modifiers(text, spans, capital=flag)) for flag in (True, False))
+    spans = spans.with_columns(shape=shape, free=~pl.when(shape == 3).then(by_capital).otherwise(by_any))
+    return spans.group_by("node").agg(pl.len(), pl.sum("free"), pl.first("shape"))
 
 
 def weigh_splits(text: Text, spans: pl.DataFrame) -> pl.DataFrame:

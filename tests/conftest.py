@@ -1,16 +1,19 @@
-"""Fixtures for all tests. No test reaches the network or the user's own caches and token."""
+"""Fixtures for all tests. Only a test that asks for `online` reaches the network or the user's own cache."""
 
 import functools
 import os
 import random
 import shutil
 import string
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 import pytest
 from stand_in_hub import TOKEN, StandInHub
 
+USER_ENVIRONMENT = dict(os.environ)
 # The Hugging Face libraries read these when they are imported, and subprocesses inherit them.
 HOME = tempfile.mkdtemp(prefix="hf-bootnre-tests-")
 HUB = StandInHub()
@@ -40,6 +43,16 @@ def shared():
     if not folder.is_dir():
         pytest.skip("the benchmark data in ../shared is absent")
     return folder
+
+
+@pytest.fixture(scope="session")
+def online():
+    """The environment for a process that may use the default encoder, which is downloaded if need be."""
+    environment = USER_ENVIRONMENT | {"HF_ASSETS_CACHE": f"{HOME}/online"}
+    fetch = "import huggingface_hub as h; h.hf_hub_download('sentence-transformers/all-MiniLM-L6-v2', 'config.json')"
+    if subprocess.run([sys.executable, "-c", fetch], env=environment, capture_output=True).returncode:
+        pytest.skip("the default encoder is not cached, and the Hub cannot be reached")
+    return environment
 
 
 @pytest.fixture(scope="session")

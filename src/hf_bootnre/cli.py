@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -162,6 +163,7 @@ def _print_json(result: dict[str, Any]) -> None:
 
 def main() -> None:
     """Run the command line. What the user can mend is reported without a traceback."""
+    os.environ.setdefault("TQDM_DELAY", "2")  # Hides the bars of libraries for steps that take no time.
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     try:

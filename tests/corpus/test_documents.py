@@ -114,7 +114,7 @@ def test_without_the_extra_the_error_says_what_to_install(tmp_path):
     write_pdf(tmp_path / "a.pdf", ["Oslo"])
     code = "import sys; sys.modules['pypdf'] = None; from hf_bootnre.corpus.documents import *; [*read_documents('.')]"
     run = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
-    assert "pip install 'hf-bootnre[documents]'" in run.stderr
+    assert 'pip install ".[documents]"' in run.stderr
 
 
 @pytest.mark.parametrize("width", [30, 45, 72, 120])

@@ -104,6 +104,22 @@ def test_facts_can_be_searched_filtered_and_opened(page, show):
     assert quotes.locator("mark.tail").all_text_contents() == ["Peru", "Peru"]
 
 
+def test_a_review_in_the_browser_steers_the_next_build(page, quick_build, tmp_path):
+    kb = quick_build(out=tmp_path)
+    best = kb.tables()["facts"].filter(~pl.col("known")).row(0, named=True)
+    page.goto((tmp_path / "report.html").as_uri())
+    page.get_by_role("slider").fill("0")
+    page.get_by_label("Search facts").fill(f"{best['head']} {best['tail']}")
+    press(page, "Enter", "Enter")
+    expect(rows(page).locator("blockquote p").first).to_have_text(best["evidence"])
+    press(page, "r")
+    page.reload()
+
+    fact = {column: best[column] for column in ("head", "relation", "tail")}
+    assert saved_rows(page) == [("reject", "", "", *fact.values())]
+    assert quick_build(out=tmp_path, decisions=save(page)).tables()["facts"].filter(**fact).is_empty()
+
+
 def test_a_name_inside_the_other_is_marked_and_a_long_preview_keeps_both(page, show):
     text = "Some words. " * 40 + "The University of Bergen is old." + " More words." * 40
     show(make_kb([("University of Bergen", "in", "Bergen", 0.9, False, [text])]))

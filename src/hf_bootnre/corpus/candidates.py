@@ -5,6 +5,8 @@ A span is a row with `first` and `last`: the numbers of its first and last row i
 
 import polars as pl
 
+from .words import UNSPACED
+
 GAP = "@ENTITY"
 MAX_WORDS = 4  # Of a name in lower case. Capitals mark a name's extent, so with them it may be longer:
 MAX_LENGTH = 11  # Words and marks together.
@@ -15,12 +17,13 @@ def find_spans(words: pl.DataFrame) -> pl.DataFrame:
     mark, common, capital, spaced = pl.col("mark"), pl.col("common"), pl.col("capital"), pl.col("spaced")
     tight = mark & ~spaced & ~spaced.shift(-1, fill_value=True)  # As in "5-FU".
     dotted = (pl.col("word") == ".") & ~spaced & capital.shift(fill_value=False)  # As in "St. Louis".
-    link = (mark & ~tight & ~dotted) | common
+    character = pl.col("word").str.contains(f"^[{UNSPACED}]")  # It counts as half a word.
+    link = (mark & ~tight & ~dotted) | (common & ~(character & pl.col("joins")))
     counts = words.select(
         edge=~mark & ~common,
         capital=capital | pl.col("word").str.contains(r"^\d"),
         sentence="sentence",
-        n_words=(~mark).cum_sum(),
+        n_words=(~mark * (1 - character / 2)).cum_sum(),
         n_lettered=pl.col("word").str.contains(r"\p{L}").cum_sum(),
         n_small=(~mark & ~link & ~capital).cum_sum(),
         n_plain=(~mark & ~link & ~capital & ~pl.col("joins") & (pl.col("word").str.len_chars() > 3)).cum_sum(),

@@ -31,7 +31,7 @@ def document_lines(path: Path) -> Iterable[str]:
         return reader(path).splitlines()
     except ImportError:
         raise InputError(
-            f"Reading {path} needs the extra `documents`. Install it with: pip install 'hf-bootnre[documents]'"
+            f'Reading {path} needs the extra `documents`. In hf-bootnre\'s folder, run: pip install ".[documents]"'
         ) from None
     except InputError:
         raise

@@ -23,7 +23,7 @@ def connect(workers: int | None, scheduler: str | None) -> Iterator[Any]:
     if workers is not None and (scheduler is not None or workers < 1):
         raise InputError("Give either --workers, with a number from 1 up, or --scheduler.")
     if find_spec("distributed") is None:
-        raise InputError('Workers need Dask. In this project\'s folder, run: pip install ".[cluster]"')
+        raise InputError('Workers need Dask. In hf-bootnre\'s folder, run: pip install ".[cluster]"')
     with ExitStack() as stack:
         address = scheduler if workers is None else stack.enter_context(_local_cluster(workers))
         try:

@@ -59,7 +59,7 @@ def load_encoder(source: str | Path, n_layers: int | None = None) -> tuple[PreTr
 def load_static_vectors(source: str | Path) -> tuple[PreTrainedTokenizerBase, Tensor]:
     """Load a transformer's tokenizer and its input embeddings, `(vocabulary size, width)`."""
     tokenizer, model = load_encoder(source, n_layers=1)
-    return tokenizer, model.get_input_embeddings().weight.detach()
+    return tokenizer, model.get_input_embeddings().get_parameter("weight").detach()
 
 
 def load_word_vectors(path: str | Path | None = None) -> tuple[PreTrainedTokenizerBase, Tensor]:

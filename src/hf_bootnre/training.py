@@ -46,7 +46,9 @@ class Checkpoint:
     resume: Whether `load` returns what an earlier run left.
     """
 
-    def __init__(self, out: str | Path | None, settings: object, accelerator: Accelerator, resume: bool = False):
+    def __init__(
+        self, out: str | os.PathLike[str] | None, settings: object, accelerator: Accelerator, resume: bool = False
+    ):
         if resume and out is None:
             raise InputError("Resuming needs the `out` of the interrupted run, by which its checkpoint is found.")
         self.out, self.accelerator, self.resume = out, accelerator, resume

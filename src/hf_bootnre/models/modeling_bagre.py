@@ -63,7 +63,7 @@ class BagREForRelationClassification(BootNREModel):
         self.encoder = TransformerEncoder(config) if is_transformer else ConvolutionEncoder(config)
         width = self.encoder.width + config.pair_features
         self.hidden = FoldedLinear(config.num_folds, width, config.hidden_size) if config.hidden_size else None
-        self.relations = FoldedLinear(config.num_folds, config.hidden_size or width, config.num_labels)
+        self.relations = FoldedLinear(config.num_folds, config.hidden_size or width, len(config.labels))
         # Digests of the training pairs' ids, by which an evaluation knows the test pairs that are not new.
         self.trained_pairs = nn.Buffer(torch.zeros(config.num_trained_pairs, dtype=torch.long))
         self.post_init()
@@ -73,7 +73,7 @@ class BagREForRelationClassification(BootNREModel):
         if isinstance(module, FoldedLinear | nn.Conv1d):
             bound = (module.weight[0, 0] if isinstance(module, FoldedLinear) else module.weight[0]).numel() ** -0.5
             initialization.uniform_(module.weight, -bound, bound)
-            initialization.zeros_(module.bias)
+            initialization.zeros_(module.get_parameter("bias"))
         elif isinstance(module, nn.Embedding):
             initialization.normal_(module.weight, std=1.0)
 

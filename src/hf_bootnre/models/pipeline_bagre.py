@@ -43,6 +43,8 @@ class BagRelationClassificationPipeline(BootNREPipeline):
     its share. One that cannot be read gets 0, with a warning.
     """
 
+    model: Any
+
     def _sanitize_parameters(self, top_k: int | None = None) -> tuple[dict[str, Any], ...]:  # type: ignore[override]
         return {}, {}, {} if top_k is None else {"top_k": top_k}
 

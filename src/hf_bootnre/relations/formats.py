@@ -72,7 +72,7 @@ def _dicts(source: Any) -> Iterator[dict[str, Any]]:
     elif hasattr(source, "itertuples"):
         yield from source.to_dict("records")
     else:
-        label = (source.features or {}).get("relation")
+        label: Any = (source.features or {}).get("relation")
         for row in source.with_format(None):
             yield row | {"relation": label.int2str(row["relation"])} if hasattr(label, "int2str") else row
 

@@ -94,8 +94,8 @@ class PackedBags:
     def score(self, model: BagREForRelationClassification, matches: Tensor | None = None) -> Tensor:
         """Each bag's probabilities, `(n_bags, n_labels)`. `matches` may come from `match` on bags that hold these."""
         matches = self.match(model) if matches is None else matches
-        parts = [model.attend(matches[members], sizes.to(model.device)).scores for members, sizes in self._passes()]
-        return torch.cat(parts).cpu()
+        outputs = (model.attend(matches[members], sizes.to(model.device)) for members, sizes in self._passes())
+        return torch.cat([output["scores"] for output in outputs]).cpu()
 
     def _passes(self) -> Iterator[tuple[Tensor, Tensor]]:
         passes = segment_starts(self.sizes) // SENTENCES_PER_PASS

@@ -37,7 +37,7 @@ class Ranking:
     def points(self) -> dict[str, list[float]]:
         """The curve where its recall first reaches each hundredth of its last value."""
         scores, precision, recall = self.curve()
-        targets = np.linspace(0, recall[-1], CURVE_POINTS + 1)[1:] if len(recall) else []
+        targets = np.linspace(0, recall[-1], CURVE_POINTS + 1)[1:] if len(recall) else recall
         kept = np.unique(recall.searchsorted(targets))
         columns = {"score": scores, "precision": precision, "recall": recall}
         return {name: column[kept].astype(float).round(4).tolist() for name, column in columns.items()}

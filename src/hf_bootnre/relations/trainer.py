@@ -55,7 +55,7 @@ def new_model(
     if recipe.features == "transformer":
         tokenizer, transformer = load_encoder(encoder or DEFAULT_ENCODER, recipe.encoder_layers)
         model = BagREForRelationClassification(BagREConfig(**settings, encoder_config=transformer.config))
-        model.encoder.transformer.load_state_dict(transformer.state_dict())
+        model.get_submodule("encoder.transformer").load_state_dict(transformer.state_dict())
     else:
         if uses_word_vectors(recipe, encoder, word_vectors):
             tokenizer, table = load_word_vectors(word_vectors)
@@ -64,7 +64,7 @@ def new_model(
             table = table * (WORD_VECTOR_SCALE / table.std())
         config = BagREConfig(**settings, vocab_size=table.shape[0], word_size=table.shape[1])
         model = BagREForRelationClassification(config)
-        model.encoder.words.load_state_dict({"weight": table})
+        model.get_submodule("encoder.words").load_state_dict({"weight": table})
     model.tokenizer = tokenizer
     return model
 

@@ -89,9 +89,11 @@ _FAST = Recipe(
     name="fast",
     features="static",
     model={"sentence_encoder": "pcnn", "trained_layers": 0, "multi_label": True},
+    learning_rate=2e-3,
     epochs=10,
     min_steps=100,
-    batch_size=50,
     max_sentences=16,
+    word_dropout=0.2,
+    average_weights=True,
 )
 RECIPES = {recipe.name: recipe for recipe in [_DEFAULT, _FAST, replace(_VARIANTS[-1], name="paper"), *_VARIANTS]}

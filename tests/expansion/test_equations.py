@@ -8,6 +8,7 @@ from torch.testing import assert_close
 
 from hf_bootnre.expansion.teacher import Neighbourhoods, Nodes
 from hf_bootnre.models import BootstrapNetConfig, BootstrapNetForSetExpansion, graph_encoder, graph_links
+from hf_bootnre.models.entity_graph import EntityGraph
 
 
 def network(trained=True, **settings):
@@ -45,6 +46,18 @@ def test_the_edge_list_matches_a_dense_matrix_in_values_and_gradients(num_layers
         assert_close(encoder(**vars(nodes), n_wanted=n_wanted), DenseEncoder(encoder)(**vars(nodes), n_wanted=n_wanted))
 
 
+@pytest.mark.parametrize("residual", [False, True])
+def test_mixed_precision_gives_nearly_the_same_gradients(residual):
+    encoder, nodes = network(num_layers=1, residual=residual).encoder.float(), random_nodes()
+
+    def gradient(mixed):
+        with torch.autocast("cpu", torch.bfloat16, enabled=mixed):
+            entities, _ = encoder(nodes.entities.float(), nodes.patterns.float(), nodes.edges)
+        return torch.autograd.grad(entities.sin().sum(), nodes.entities)[0]
+
+    assert 0 < (gradient(True) - gradient(False)).norm() < 0.1 * gradient(False).norm()
+
+
 def test_an_untrained_layer_of_the_paper_averages_neighbours():
     encoder, nodes = network(trained=False, num_layers=1, neighbour_share=3).encoder, random_nodes()
     linked = torch.zeros(12, 9, dtype=torch.float64).index_put_(tuple(nodes.edges), torch.tensor(1.0).double())
@@ -79,3 +92,12 @@ def test_the_decoder_matches_a_loop_over_entities(recurrent):
     found = model.decode(vectors, seeds, [2, 2, 2], targets=targets)
     assert torch.stack([found.entities, found.categories, found.iterations], 1).tolist() == list(map(list, picks))
     assert_close(found.loss, torch.stack(losses).mean())
+
+
+def test_a_name_in_a_headline_is_also_read_in_plain_case(tiny_model):
+    model = tiny_model("bootstrapnet/default")
+    raw = model.read_graph(EntityGraph.from_edges(["BERGEN", "NATO"], ["FLOOD IN @ENTITY", "in @ENTITY"]))
+    contexts = [("FLOOD IN ", ""), ("flood in ", ""), ("in ", "")]
+    shouted, plain, acronym = model.read_entities(["BERGEN", "Bergen", "NATO"], contexts)
+    assert not torch.allclose(shouted, plain, atol=0.01)
+    assert_close(raw, torch.stack([(shouted + plain) / 2, acronym]), atol=1e-5, rtol=0)

@@ -20,6 +20,7 @@ from .segments import segment_mean
 ITERATIONS = 20
 PER_ITERATION = 10
 TEXTS_PER_READ = 2048
+LONGEST_ACRONYM = 4
 
 type Watcher = Callable[[range, str], Iterable[int]]
 
@@ -55,6 +56,11 @@ def plan_quotas(n_entities: int, iterations: int | None = None, per_iteration: i
         return [per_iteration or PER_ITERATION] * (iterations or ITERATIONS)
     growth = max(1, n_entities / PER_ITERATION) ** (1 / (ITERATIONS - 1))
     return [round(PER_ITERATION * growth**step) for step in range(ITERATIONS)]
+
+
+def _calmed(text: str, recase: Callable[[str], str] = str.lower) -> str:
+    """Recase `text` if it is all in capitals and too long for an acronym."""
+    return recase(text) if text.isupper() and sum(map(str.isalpha, text)) > LONGEST_ACRONYM else text
 
 
 class BootstrapNetForSetExpansion(BootNREModel):
@@ -107,7 +113,17 @@ class BootstrapNetForSetExpansion(BootNREModel):
         raw = torch.empty(len(names), sum(self.features.widths), device=self.device)
         for start in watch(range(0, len(names), TEXTS_PER_READ), "Reading names"):
             rows = slice(start, start + TEXTS_PER_READ)
-            raw[rows] = self.read_entities(names[rows], contexts[rows])
+            raw[rows] = self._read_in_both_cases(names[rows], contexts[rows])
+        return raw
+
+    def _read_in_both_cases(self, names: Sequence[str], contexts: Sequence[tuple[str, str]]) -> Tensor:
+        """To a cased encoder all names in a headline look alike, so they are averaged with a reading in plain case."""
+        raw = self.read_entities(names, contexts)
+        plain_names = [_calmed(name, str.title) for name in names]
+        plain_contexts = [(_calmed(left), _calmed(right)) for left, right in contexts]
+        if rows := [i for i in range(len(names)) if (names[i], contexts[i]) != (plain_names[i], plain_contexts[i])]:
+            plain = self.read_entities([plain_names[i] for i in rows], [plain_contexts[i] for i in rows])
+            raw[rows] = (raw[rows] + plain) / 2
         return raw
 
     @torch.no_grad()

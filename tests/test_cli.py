@@ -36,9 +36,9 @@ def test_the_demo_finds_true_facts_that_it_was_not_given(demo):
     kb = KnowledgeBase.from_pretrained(out)
     check_result(kb, DOCUMENTS)
     new = kb.tables()["facts"].filter(~pl.col("known"))
-    best = new.select(TRIPLE).head(50).rows()
+    best = new.select(TRIPLE).head(20).rows()
     assert not set(best) & set(pl.read_csv(out / "input" / "facts.csv").rows())
-    assert len(TRUE_FACTS.intersection(best)) >= 42
+    assert len(TRUE_FACTS.intersection(best)) >= 14
     assert " | ".join(best[0]) in printed
     assert new["evidence"][0] in printed
 

@@ -18,13 +18,15 @@ LANGUAGES = {
 
 
 @pytest.mark.parametrize("language", LANGUAGES)
-def test_names_and_facts_are_found_without_english_or_spaces(quick_build, language):
+def test_facts_are_found_without_english_or_spaces(quick_build, language):
     templates, *lists = LANGUAGES[language]
     known, new = (list(zip(names.split()[::2], names.split()[1::2], strict=True)) for names in lists)
     texts = [template.format(*pair) for pair in known + new for template in templates]
-    seeds = {"city": [city for city, _ in known], "country": [country for _, country in known]}
-    kb = quick_build(texts, seeds=seeds, facts=[(city, "capital_of", country) for city, country in known])
+    # A random encoder cannot tell names from other words, so all are given.
+    cities, countries = zip(*known, *new, strict=True)
+    facts = [(city, "capital_of", country) for city, country in known]
+    kb = quick_build(texts, seeds={"city": cities, "country": countries}, facts=facts)
     check_result(kb)
-    facts = kb.tables()["facts"]
-    assert set(facts.filter("known")["head", "tail"].rows()) == set(known)
-    assert set(facts["head", "tail"].rows()) & set(new)
+    found = kb.tables()["facts"]
+    assert set(found.filter(known=True)["head", "tail"].rows()) == set(known)
+    assert set(found.filter(known=False)["head", "tail"].rows()) & set(new)

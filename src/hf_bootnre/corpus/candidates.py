@@ -8,6 +8,7 @@ import polars as pl
 from .words import UNSPACED
 
 GAP = "@ENTITY"
+BREAKS = r"[\p{Ps}\p{Pe}，。、；：！？“”]"  # Brackets, and the marks of scripts without spaces.
 MAX_WORDS = 4  # Of a name in lower case. Capitals mark a name's extent, so with them it may be longer:
 MAX_LENGTH = 11  # Words and marks together.
 
@@ -15,10 +16,10 @@ MAX_LENGTH = 11  # Words and marks together.
 def find_spans(words: pl.DataFrame) -> pl.DataFrame:
     """Every run of words that could be a name, as `first, last`. Most are not: telling which are is the model's job."""
     mark, common, capital, spaced = pl.col("mark"), pl.col("common"), pl.col("capital"), pl.col("spaced")
-    tight = mark & ~spaced & ~spaced.shift(-1, fill_value=True)  # As in "5-FU".
+    tight = mark & ~spaced & ~spaced.shift(-1, fill_value=True) & ~pl.col("word").str.contains(BREAKS)  # As in "5-FU".
     dotted = (pl.col("word") == ".") & ~spaced & capital.shift(fill_value=False)  # As in "St. Louis".
     character = pl.col("word").str.contains(f"^[{UNSPACED}]")  # It counts as half a word.
-    link = (mark & ~tight & ~dotted) | (common & ~(character & pl.col("joins")))
+    link = (mark & ~tight & ~dotted) | common
     counts = words.select(
         edge=~mark & ~common,
         capital=capital | pl.col("word").str.contains(r"^\d"),

@@ -32,7 +32,7 @@ _UNREADABLE_TYPES = {".doc", ".rtf", ".odt", ".xml", ".zip", ".tar", ".tgz", ".b
 
 
 def read_documents(source: Corpus, partition_size: int = 1_000_000) -> Iterator[pl.DataFrame]:
-    """Stream partitions of about `partition_size` characters, with the columns document (a unique id) and text.
+    """Stream partitions of about `partition_size` bytes, with the columns document (a unique id) and text.
 
     Text is in NFC, with single spaces, hard wraps joined and `\\n` between paragraphs. A document of over 100,000
     characters comes in parts: `id`, `id#2` and so on. Blank and repeated documents are skipped and reported.
@@ -46,7 +46,7 @@ def read_documents(source: Corpus, partition_size: int = 1_000_000) -> Iterator[
             yield pl.DataFrame(rows, ["document", "text"], orient="row")
             rows, size = [], 0
         rows.append((document, text))
-        size, total = size + len(text), total + 1
+        size, total = size + len(text.encode()), total + 1
     notes.report()
     if not total:
         raise InputError(

@@ -51,12 +51,16 @@ def learn_lexicon(words: pl.DataFrame, names: pl.Series) -> pl.DataFrame:
     n_sentences = words["opens"].sum()
     at_edge = pl.col("opens") | pl.col("closes")
     given = (
-        split_words(names).group_by(key=entity_key(lower)).agg(ends=pl.col("closes").sum(), inside=at_edge.not_().sum())
+        split_words(names)
+        .group_by(key=entity_key(lower))
+        .agg(ends=pl.col("closes").sum(), inside=at_edge.not_().sum(), uses=pl.len())
     )
     is_lower, share = pl.col("word") == lower, pl.col("sentences") / n_sentences
     # Grammar is spread as chance would spread it, while the words of a topic come in bursts.
     even = pl.col("blocks") > 0.8 * n_sentences / BLOCK * (1 - (1 - share) ** BLOCK)
-    widespread = (pl.col("sentences") >= 5) & ((share > 0.08) | ((share > 0.01) & even))
+    # A character serves in many words, names among them, so it takes more to make one common.
+    often = pl.when(pl.col("lower").str.contains(f"^[{UNSPACED}]")).then((share > 0.08) & (pl.col("uses") == 0))
+    widespread = (pl.col("sentences") >= 5) & often.otherwise((share > 0.08) | ((share > 0.01) & even))
     ends_names = pl.col("ends") > len(names) / 1000
     return (
         words.group_by(lower)

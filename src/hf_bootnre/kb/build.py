@@ -47,7 +47,7 @@ def build(
     seeds: A table `name,category`, or `{category: [names]}`. Without seeds, categories come from the relations.
     decisions: Accepted and rejected rows. Those that an earlier result in `out` applied are applied again.
     workers, scheduler: A number of local Dask workers, or a cluster's address, for a corpus larger than the sample.
-    partition_size: The characters that are read at a time.
+    partition_size: The bytes of text that are read at a time.
     """
     start = Start(choose_recipe(recipe, RECIPES), seed, encoder, word_vectors)
     if out is not None:

@@ -17,6 +17,7 @@ from .reading import States, Text, tensor
 MAX_OCCURRENCES = 12  # Of a name, to describe it by.
 PATTERN_WIDTH = 2  # Longer patterns are rarely shared.
 NAMES_PER_CHUNK = 1024
+MAX_NAMES = 150_000  # This bounds the memory. English text of the sample's size stays below it.
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,9 @@ def find_candidates(text: Text, given: pl.DataFrame) -> Candidates:
     spans = spans.sort("first", "last")
     spans = spans.with_columns(name=spell(text.words, spans["first"], spans["last"]))
     names = spans.group_by("name", maintain_order=True).agg(pl.col("given").drop_nulls().first(), count=pl.len())
+    if len(names) > MAX_NAMES:
+        merit = pl.col("given").is_not_null(), pl.col("count"), -pl.col("name").str.len_chars().cast(pl.Int64)
+        names = names.top_k(MAX_NAMES, by=[*merit, "name"]).sort("name")
     names = names.with_columns(key=entity_key(pl.coalesce("given", "name")))
     kin = "key", pl.col("name").str.contains(r"\p{Lu}").alias("capital")  # The plural of a given name is given too.
     names = names.with_columns(given=pl.coalesce("given", pl.col("given").drop_nulls().first().over(kin)))

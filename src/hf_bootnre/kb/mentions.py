@@ -3,6 +3,7 @@
 import polars as pl
 
 from hf_bootnre.corpus.spellings import entity_key, find_definitions
+from hf_bootnre.corpus.words import UNSPACED
 
 from .reading import Text
 from .wholeness import describe_wholeness, weigh_splits
@@ -48,7 +49,8 @@ def _placed(text: Text, spans: pl.DataFrame) -> pl.DataFrame:
 
 
 def _without_overlaps(spans: pl.DataFrame) -> pl.DataFrame:
-    merit = pl.col("score").log() + LENGTH_BONUS * (pl.col("last") - pl.col("first"))
+    length = (pl.col("last") - pl.col("first")) / (1 + pl.col("name").str.contains(f"[{UNSPACED}]"))
+    merit = pl.col("score").log() + LENGTH_BONUS * length
     ranked = spans.drop_nulls("score").sort(merit, "first", descending=[True, False])
     taken: set[int] = set()
     kept = []

@@ -18,7 +18,7 @@ PRIOR_FACTS = 30  # A share that rests on fewer facts leans to the overall one.
 def merge_findings(parts: Sequence[Findings]) -> tuple[Tables, dict[str, Any]]:
     """`entities`, with `facts` and `evidence` if there is any, and what the summary says of their size.
 
-    `facts` has one more column, `plain_score`: the model's own, without regard to what is known.
+    `facts` has one more column, `plain_score`: before `_discount`, which only new facts get.
     """
     found = {name: pl.concat([part[name].lazy() for part in parts], how="vertical_relaxed") for name in parts[0]}
     entities = _entities(found["spellings"], found["patterns"]).collect()
@@ -68,7 +68,7 @@ def _facts(evidence: pl.LazyFrame, entities: pl.DataFrame) -> Tables:
         .with_columns(
             weight=weight / weight.sum().over(FACT_COLUMNS),
             plain_score=plain.max().over(FACT_COLUMNS),
-            score=pl.when(known).then(1.0).otherwise((plain * pl.col("discount")).max().over(FACT_COLUMNS)),
+            score=(plain * pl.when(known).then(1.0).otherwise("discount")).max().over(FACT_COLUMNS),
             known=known,
         )
         .sort("score", *FACT_COLUMNS, "weight", descending=[True, False, False, False, True], maintain_order=True)

@@ -1,5 +1,7 @@
 """Finding the names in a text with BootstrapNet: by training it on the given names, or with a trained one."""
 
+from dataclasses import replace
+
 import polars as pl
 import torch
 from accelerate import Accelerator
@@ -19,6 +21,8 @@ from .given import Given
 from .partitions import Tables
 from .reading import States, Text, tensor
 from .wholeness import count_shapes, likely_negatives, weigh_names
+
+AMPLE_CANDIDATES = 10_000
 
 
 def learn_names(
@@ -71,6 +75,8 @@ def learn_names(
         negatives.to(model.device),
     )
     if recipe:
+        # In a small text many of the other candidates are names, and the model would learn by heart that they are not.
+        recipe = replace(recipe, unlabelled_weight=recipe.unlabelled_weight * min(1, n_nodes / AMPLE_CANDIDATES))
         fit(model, nodes, guidance, recipe, seed=seed, accelerator=accelerator, checkpoint=checkpoint)
     with torch.no_grad():
         vectors, _ = model.eval().encoder(**vars(nodes))

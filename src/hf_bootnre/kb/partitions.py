@@ -22,7 +22,7 @@ from hf_bootnre.output import cache_folder
 from .cluster import connect, run_all
 from .reading import digest
 
-PARTITION_SIZE = 1_000_000  # Characters.
+PARTITION_SIZE = 1_000_000  # Bytes of text.
 
 type Tables = dict[str, pl.DataFrame]
 type Job = Callable[[pl.DataFrame], Tables]

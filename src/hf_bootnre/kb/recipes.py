@@ -17,7 +17,7 @@ class Recipe:
     names, facts: How to make and train BootstrapNet and the bag model. They share the encoder of `names`.
     reach: The most sentences from one name of a fact to the other.
     bag_size: The most passages of one pair in one document.
-    sample_size: The models train on about this many characters of a larger corpus.
+    sample_size: The models train on about this many bytes of a larger corpus.
     """
 
     name: str

@@ -65,7 +65,7 @@ class _Examples:
             pooled = bags.text_inputs(torch.arange(0, len(bags.passages), 1 + len(bags.passages) // 2000))["pooled"]
             n_facts = bags.pairs.filter(positive.numpy()).n_unique(["head", "tail"])
             # A few facts would be learnt by heart from the text, so it starts the fainter the fewer they are.
-            self.centre, self.scale = pooled.mean(0), TEXT_SCALE * min(1, n_facts / AMPLE_FACTS) ** 0.5
+            self.centre, self.scale = pooled.mean(0), TEXT_SCALE * min(1, n_facts / AMPLE_FACTS) ** 0.3
 
     def __len__(self) -> int:
         return len(self.sure) + self.n_negatives

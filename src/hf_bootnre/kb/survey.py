@@ -68,7 +68,7 @@ def _match(given: Given, decided: pl.Series, documents: pl.DataFrame) -> Tables:
     return {
         "decided": decided.gather(seen).to_frame("name"),
         "hits": _first_few(pl.concat(table.select("is_fact", "row", "document") for table in (seeds, facts))),
-        "sizes": documents.select("document", size=pl.col("text").str.len_chars().cast(pl.Int64)),
+        "sizes": documents.select("document", size=pl.col("text").str.len_bytes().cast(pl.Int64)),
     }
 
 

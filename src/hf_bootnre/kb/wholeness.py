@@ -10,6 +10,7 @@ from .candidates import Candidates
 from .reading import Text, tensor
 
 SPLIT_PENALTY = 0.8
+RARITY_PENALTY = 0.15
 
 
 def find_modifiers(text: Text, spans: pl.DataFrame, *, capital: bool = False) -> tuple[pl.Series, pl.Series]:
@@ -69,7 +70,7 @@ def weigh_splits(text: Text, spans: pl.DataFrame) -> pl.DataFrame:
 def describe_wholeness(text: Text, spans: pl.DataFrame, mentions: pl.DataFrame) -> pl.DataFrame:
     """Add to the `mentions` that were chosen among `spans`:
 
-    certainty: The score, less the chance that a longer span around the mention is the name.
+    certainty: The score, less the chance that a longer span around the mention is the name, and a little for a rare one.
     whole: The share of this spelling's occurrences that were chosen.
     modified, modifies: From `find_modifiers`.
     """
@@ -84,7 +85,9 @@ def describe_wholeness(text: Text, spans: pl.DataFrame, mentions: pl.DataFrame) 
         .join(spans.group_by("node").len(), "node", maintain_order="left")
         .select(
             *mentions.columns,
-            certainty=pl.col("score") * (1 - pl.col("rival").fill_null(0)),
+            certainty=pl.col("score")
+            * (1 - pl.col("rival").fill_null(0))
+            * (1 - RARITY_PENALTY / pl.len().over("key")),
             whole=(pl.len().over("node") + 1) / (pl.col("len") + 1),
             modified=modified,
             modifies=modifies,

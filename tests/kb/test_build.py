@@ -57,7 +57,7 @@ def test_both_models_load_where_the_package_cannot_be_imported(built, tmp_path):
     command = [sys.executable, "-c", WITHOUT_THE_PACKAGE, built, "relations", "expansion"]
     relations, names = json.loads(subprocess.run(command, stdout=subprocess.PIPE, cwd=tmp_path, check=True).stdout)
     assert {row["label"] for row in relations} == set(FACTS["relation"])
-    assert {row["name"] for row in names} <= {"Lima", "Rome", "Cairo"}
+    assert set() < {row["name"] for row in names} <= {"Lima", "Rome", "Cairo"}
 
 
 @pytest.mark.parametrize(

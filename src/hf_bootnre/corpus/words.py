@@ -48,13 +48,10 @@ def learn_lexicon(words: pl.DataFrame, names: pl.Series) -> pl.DataFrame:
     common: it is too widespread to start or end a name, and the given names do not show otherwise.
     joins: given names hold it between other words, so new names may too, as with "of".
     """
-    n_sentences = words["opens"].sum()
+    n_sentences = int(words["opens"].sum())
     at_edge = pl.col("opens") | pl.col("closes")
-    given = (
-        split_words(names)
-        .group_by(key=entity_key(lower))
-        .agg(ends=pl.col("closes").sum(), inside=at_edge.not_().sum(), uses=pl.len())
-    )
+    counts = {"uses": pl.len(), "ends": pl.col("closes").sum(), "inside": at_edge.not_().sum()}
+    given = split_words(names).group_by(key=entity_key(lower)).agg(**counts)
     is_lower, share = pl.col("word") == lower, pl.col("sentences") / n_sentences
     # Grammar is spread as chance would spread it, while the words of a topic come in bursts.
     even = pl.col("blocks") > 0.8 * n_sentences / BLOCK * (1 - (1 - share) ** BLOCK)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +58,7 @@ class Partitions:
         if len(waiting) < len(results):
             log.info(f"{description}: an earlier run finished {len(results) - len(waiting)} of {len(results)} parts.")
         if self.client is None:
-            steps: Iterator[None] = (_run(job, *paths) for paths in waiting)
+            steps: Iterator[None] = starmap(functools.partial(_run, job), waiting)
         else:  # As a file, the models reach each worker once, and a worker that is replaced finds them again.
             (packed := self.folder / "documents" / uuid.uuid4().hex).write_bytes(pickle.dumps(job))
             steps = run_all(self.client, functools.partial(_run_packed, packed), waiting)

@@ -56,14 +56,7 @@ def find_passages(
         .filter((place == 0) | ((pl.col("gap") == 0) & (place < bag_size)))
         .collect()
     )
-    ends = [
-        mentions.drop("doc")[found[f"{end}_row"]].rename(
-            lambda name, end=end: (
-                end if name == "key" else f"{name}_{end}" if name.startswith(NUMBERS) else f"{end}_{name}"
-            )
-        )
-        for end in ("head", "tail")
-    ]
+    ends = [_as_end(end, mentions[found[f"{end}_row"]]) for end in ("head", "tail")]
     gap, between = pl.col("gap"), (pl.col("head_row") - pl.col("tail_row")).abs()
     shared = found.select(
         "doc",
@@ -92,6 +85,12 @@ def with_text(text: Text, passages: pl.DataFrame) -> pl.DataFrame:
         table[f"{name}_start"] = text.words["start"].gather(passages[f"{name}_first"]) + shift
         table[f"{name}_end"] = text.words["end"].gather(passages[f"{name}_last"]) + shift
     return pl.DataFrame(table)
+
+
+def _as_end(end: str, mentions: pl.DataFrame) -> pl.DataFrame:
+    numbers = pl.selectors.starts_with(NUMBERS)
+    others = ~numbers - pl.selectors.by_name("doc", "key")
+    return mentions.select(pl.col("key").alias(end), others.name.prefix(f"{end}_"), numbers.name.suffix(f"_{end}"))
 
 
 def _with_numbers(mentions: pl.DataFrame, categories: list[str]) -> pl.DataFrame:

@@ -70,7 +70,7 @@ def weigh_splits(text: Text, spans: pl.DataFrame) -> pl.DataFrame:
 def describe_wholeness(text: Text, spans: pl.DataFrame, mentions: pl.DataFrame) -> pl.DataFrame:
     """Add to the `mentions` that were chosen among `spans`:
 
-    certainty: The score, less the chance that a longer span around the mention is the name, and a little for a rare one.
+    certainty: The score, less the chance that a longer span around it is the name, and a little if it is rare.
     whole: The share of this spelling's occurrences that were chosen.
     modified, modifies: From `find_modifiers`.
     """
@@ -79,15 +79,14 @@ def describe_wholeness(text: Text, spans: pl.DataFrame, mentions: pl.DataFrame) 
     covers = longer.select(size=last - first, stop=last, rival="score", first=pl.int_ranges(first, last + 1))
     around = mentions.select(first, last).join(covers.explode("first"), "first")
     around = around.filter(pl.col("stop") >= last, pl.col("size") > last - first).group_by("first").agg(pl.max("rival"))
+    rarity = RARITY_PENALTY / pl.len().over("key")
     modified, modifies = find_modifiers(text, mentions)
     return (
         mentions.join(around, "first", "left", maintain_order="left")
         .join(spans.group_by("node").len(), "node", maintain_order="left")
         .select(
             *mentions.columns,
-            certainty=pl.col("score")
-            * (1 - pl.col("rival").fill_null(0))
-            * (1 - RARITY_PENALTY / pl.len().over("key")),
+            certainty=pl.col("score") * (1 - pl.col("rival").fill_null(0)) * (1 - rarity),
             whole=(pl.len().over("node") + 1) / (pl.col("len") + 1),
             modified=modified,
             modifies=modifies,

@@ -6,7 +6,7 @@ from hf_bootnre.corpus.spellings import entity_key, find_definitions
 from hf_bootnre.corpus.words import UNSPACED
 
 from .reading import Text
-from .wholeness import describe_wholeness, weigh_splits
+from .wholeness import describe_wholeness, respect_given, weigh_splits
 
 LENGTH_BONUS = 0.4  # A span with one more word wins an overlap if its score is at least exp(-0.4) of the other's.
 
@@ -19,8 +19,13 @@ def find_mentions(text: Text, spans: pl.DataFrame) -> pl.DataFrame:
     Returns mentions in the text's order, with `doc`, `sentence` and what `describe_wholeness` adds. `key` is now that
     of the entity's fullest spelling in the document, which is `full_name`; `own_key` is that of the mention's own.
     """
-    spans = _placed(text, weigh_splits(text, spans)).with_columns(own_key="key", full_name="name")
-    mentions = _without_overlaps(_with_definitions(text, spans))
+    spans = _placed(text, respect_given(text, weigh_splits(text, spans))).with_columns(own_key="key", full_name="name")
+    defined = _with_definitions(text, spans)
+    mentions = _without_overlaps(defined, first_served=pl.lit(False))
+    # A longer name may hold a given one, but not wherever that occurs.
+    lost = pl.col("given").is_not_null() & ~pl.col("node").is_in(mentions["node"].implode())
+    if defined.select(lost.any()).item():
+        mentions = _without_overlaps(defined, first_served=lost)
     return describe_wholeness(text, spans, _link(mentions, _short_forms(text, mentions)))
 
 
@@ -48,9 +53,9 @@ def _placed(text: Text, spans: pl.DataFrame) -> pl.DataFrame:
     return spans.with_columns(sentence=sentence, doc=text.sentences["doc"].gather(sentence))
 
 
-def _without_overlaps(spans: pl.DataFrame) -> pl.DataFrame:
+def _without_overlaps(spans: pl.DataFrame, first_served: pl.Expr) -> pl.DataFrame:
     length = (pl.col("last") - pl.col("first")) / (1 + pl.col("name").str.contains(f"[{UNSPACED}]"))
-    merit = pl.col("score").log() + LENGTH_BONUS * length
+    merit = pl.col("score").log() + LENGTH_BONUS * length + 100 * first_served
     ranked = spans.drop_nulls("score").sort(merit, "first", descending=[True, False])
     taken: set[int] = set()
     kept = []

@@ -76,7 +76,7 @@ def learn_names(
     )
     if recipe:
         # In a small text many of the other candidates are names, and the model would learn by heart that they are not.
-        recipe = replace(recipe, unlabelled_weight=recipe.unlabelled_weight * min(1, n_nodes / AMPLE_CANDIDATES))
+        recipe = replace(recipe, unlabelled_weight=recipe.unlabelled_weight * min(1, n_nodes / AMPLE_CANDIDATES) ** 0.5)
         fit(model, nodes, guidance, recipe, seed=seed, accelerator=accelerator, checkpoint=checkpoint)
     with torch.no_grad():
         vectors, _ = model.eval().encoder(**vars(nodes))

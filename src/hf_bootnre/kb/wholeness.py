@@ -28,7 +28,10 @@ def count_shapes(text: Text, candidates: Candidates, given: pl.DataFrame) -> pl.
     """`category, shape, typical`: how usual each shape is among `given` (`node, category`), the usual one having 1."""
     counts = given.join(_describe(text, candidates), "node").group_by("category", "shape").len()
     every = given.select("category").unique().join(pl.DataFrame({"shape": range(4)}), how="cross")
-    counts = every.join(counts, every.columns, "left").with_columns(pl.col("len").fill_null(0) + 2)
+    # A category in lower case has the odd name with a capital, far more often than the other way round.
+    is_titled = pl.col("shape").top_k_by("len", 1).first().over("category") == 3
+    counts = every.join(counts, every.columns, "left").fill_null(0).sort(every.columns)
+    counts = counts.with_columns(pl.col("len") + pl.when(is_titled).then(0.05).otherwise(2))
     return counts.select(*every.columns, typical=pl.col("len") / pl.col("len").max().over("category")).sort(pl.all())
 
 
@@ -65,6 +68,20 @@ def weigh_splits(text: Text, spans: pl.DataFrame) -> pl.DataFrame:
     joined = spans.join(splits, ["first", "last"], "left", maintain_order="left")
     split = pl.when(pl.col("iteration") > 0).then("split").fill_null(0)
     return joined.with_columns(score=pl.col("score") * (1 - SPLIT_PENALTY * split)).drop("split")
+
+
+def respect_given(text: Text, spans: pl.DataFrame) -> pl.DataFrame:
+    """Take the score from spans that cut a given name, or that add words without capitals to one with them."""
+    first, last, capital = pl.col("first"), pl.col("last"), pl.lit(text.words["capital"])
+    is_titled, word = capital.gather(first) & capital.gather(last), pl.int_ranges(first, last + 1)
+    given = spans.filter(pl.col("given").is_not_null()).select(start=first, stop=last, titled=is_titled, word=word)
+    found = spans.filter(pl.col("iteration") > 0).select(first, last, word=word)
+    clashes = found.explode("word").join(given.explode("word"), "word")
+    clashes = clashes.filter((first > pl.col("start")) | (last < pl.col("stop")) | (pl.col("titled") & ~is_titled))
+    marked = spans.join(
+        clashes.select(first, last, clash=True).unique(), ["first", "last"], "left", maintain_order="left"
+    )
+    return marked.with_columns(score=pl.when(pl.col("clash").is_null()).then("score")).drop("clash")
 
 
 def describe_wholeness(text: Text, spans: pl.DataFrame, mentions: pl.DataFrame) -> pl.DataFrame:

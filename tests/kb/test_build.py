@@ -67,6 +67,7 @@ def test_both_models_load_where_the_package_cannot_be_imported(built, tmp_path):
         ({"corpus": [{"body": "Oslo is in Norway."}]}, "text"),
         ({"facts": FACTS.drop("tail")}, "tail"),
         ({"facts": [("Gotham", "capital_of", "Atlantis")]}, "Found 0 of 1 known facts"),
+        ({"facts": [("Oslo", "in", "OSLO"), ("Oslo", "NA", "Norway")]}, "Every known fact is skipped"),
         ({"seeds": {"city": ["Oslo"], "person": ["Marie Curry"]}}, "No seed of 'person'.*nearest: Marie Curie"),
         ({"seeds": {"city": ["Oslo"], "country": ["oslo"]}}, "'oslo' is in two categories"),
         ({"workers": 2, "scheduler": "tcp://127.0.0.1:1"}, "either --workers"),
@@ -125,6 +126,12 @@ def test_spellings_of_a_fact_make_one_row_with_all_its_evidence(quick_build):
     assert evidence["document"].n_unique() == 10
     assert "ASA caused ulcers in 0 people." in evidence["text"]
     assert evidence["weight"].sum() == pytest.approx(1)
+
+
+def test_given_names_are_not_lost_inside_longer_candidates(quick_build):
+    kb = quick_build(DOCUMENTS[:8], seeds={"person": ["Marie Curie"], "city": ["Warsaw", "Ulm", "Salzburg"]})
+    assert sum(kb.facts["known"]) == kb.summary["known_facts"]["found"] > 1
+    assert {"Marie Curie", "Warsaw", "Ulm", "Salzburg"} <= set(kb.entities["name"])
 
 
 def test_a_symmetric_relation_is_known_in_both_directions(quick_build):

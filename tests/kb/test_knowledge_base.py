@@ -93,7 +93,7 @@ assert "relations" in kb.models and not {"torch", "transformers"} & sys.modules.
 def test_the_card_describes_the_run_and_makes_the_folder_a_dataset(tmp_path):
     awkward_kb().save_pretrained(tmp_path)
     card = DatasetCard.load(tmp_path / "README.md").text
-    for text in ["at least about 62%", "| Sentences | 1,200 |", "8 of 20", "| Format version | 1 |", "some/encoder"]:
+    for text in ["is about 62%", "| Sentences | 1,200 |", "8 of 20", "| Format version | 1 |", "some/encoder"]:
         assert text in card
     assert r"| \<i\>a\|b\</i\> | 0 | 12 |" in card
     assert load_dataset(str(tmp_path), split="train").to_list() == awkward_kb().facts.to_list()

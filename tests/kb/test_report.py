@@ -88,7 +88,7 @@ def test_facts_can_be_searched_filtered_and_opened(page, show):
     expect(heads).to_have_text(["Cusco", "Bergen"])
     page.get_by_label("Relation").select_option("")
     page.get_by_role("slider").fill("0.8")
-    expect(page.locator("#facts .count")).to_have_text("2 facts · estimated precision ≥ 85%")
+    expect(page.locator("#facts .count")).to_have_text("2 facts · estimated precision ≈ 85%")
     page.get_by_label("Search facts").fill("colombia BOGOTA")
     expect(heads).to_have_text(["Bogotá"])
     page.get_by_label("Search facts").fill("oslo")
@@ -139,7 +139,7 @@ def test_the_summary_says_what_was_matched_estimated_and_advised(page, show):
         "2 of 3 seeds",
         "Atlantis",
         "Rome · capital_of · Italy",
-        "at least 62%",
+        "about 62%",
         "Add seeds",
         "city → country",
     ]:

@@ -6,10 +6,13 @@ from pathlib import Path
 import polars as pl
 
 from hf_bootnre.corpus.documents import Corpus
+from hf_bootnre.corpus.files import Notes
 from hf_bootnre.corpus.inputs import read_facts, read_seeds
+from hf_bootnre.corpus.matching import fold
 from hf_bootnre.corpus.tables import Table
 from hf_bootnre.messages import InputError, log
 from hf_bootnre.output import check_output
+from hf_bootnre.relations.bags import NA_SPELLINGS
 from hf_bootnre.training import choose_recipe, start_run
 
 from .decisions import read_decisions
@@ -53,9 +56,9 @@ def build(
     if out is not None:
         check_output(out, RESULT_FILES)
     decided = read_decisions(decisions, earlier=out)
-    given = apply_decisions(None if seeds is None else read_seeds(seeds), read_facts(facts), decided).unified()
+    given = apply_decisions(None if seeds is None else read_seeds(seeds), _usable(read_facts(facts)), decided).unified()
     if given.facts.is_empty():
-        raise InputError("The decisions reject every known fact. Give some facts that are true.")
+        raise InputError("Every known fact is skipped or rejected. Give some facts that are true.")
     with open_partitions(corpus, out, partition_size, workers, scheduler) as partitions:
         surveyed = survey(partitions, given, decided, start.recipe.sample_size)
         learner = Learner(start, surveyed.sample, given, start_run(None, seed))
@@ -74,6 +77,19 @@ def build(
         if out is not None:
             kb.save_pretrained(out)
     return kb
+
+
+def _usable(facts: pl.DataFrame) -> pl.DataFrame:
+    notes, kept = Notes("The known facts"), []
+    for head, relation, tail, row in facts.iter_rows():
+        if relation.lower() in NA_SPELLINGS:
+            notes.add("rows skipped for stating no relation (reject a false fact with --decisions)", f"row {row}")
+        elif fold(head) == fold(tail):
+            notes.add("rows skipped for having the same head and tail", f"row {row}")
+        else:
+            kept.append(row)
+    notes.report()
+    return facts.filter(pl.col("row").is_in(kept))
 
 
 def _advice(given: pl.DataFrame, found: pl.DataFrame, learnt: list[str]) -> list[str]:

@@ -37,6 +37,8 @@ def assign_categories(raw: Tensor, widths: Sequence[int], seeds: pl.DataFrame, r
 
     given, members = table(rows[: len(seeds)], seeds["category"]), table(rows[len(seeds) :], roles["role"])
     vectors = _vectors(raw[nodes].float(), widths)
+    # Names that are nearly all of one kind would lie around their mean and be split, so the centre leans to the seeds.
+    vectors = functional.normalize(vectors - 0.3 * functional.normalize(given, p=1, dim=0).mean(1) @ vectors, dim=1)
     chosen = _refine(vectors, given, members, _cluster(vectors, given, members))
     typed = pl.DataFrame({"node": nodes.numpy(), "category": seeds["category"].unique().sort().gather(chosen.numpy())})
     return pl.concat([seeds, typed.join(seeds, "node", "anti", maintain_order="left")])

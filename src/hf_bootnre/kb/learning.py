@@ -121,7 +121,10 @@ class Learner:
         passages = find_passages(self.text, self.mentions, relations, recipe.reach, recipe.bag_size)
         labels = facts.join(passages, ["head", "tail"], "semi")["relation"].unique().sort().to_list()
         if not labels:
-            raise InputError("No passage holds both names of a known fact. Give facts that the text states.")
+            raise InputError(
+                f"No known fact has its names within {recipe.reach} sentences of each other. "
+                "Give facts that the text states."
+            )
         n_numbers = passages.select(f"^{NUMBERS}.*$").width
         settings = replace(recipe.facts, model={**recipe.facts.model, "pair_features": n_numbers})
         reseed(start.seed)

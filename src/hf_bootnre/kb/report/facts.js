@@ -44,7 +44,7 @@ function factList(section) {
       // The estimate is for new facts of all relations together.
       const whole = fields.show === "new" && !fields.relation && !fields.search && +fields.score > 0;
       const at = whole && curve.findLast((point) => point.score <= +fields.score);
-      return at?.precision && `estimated precision ≥ ${Math.round(100 * at.precision)}%`;
+      return at?.precision && `estimated precision ≈ ${Math.round(100 * at.precision)}%`;
     },
     summary: (fact) => [
       meter(fact.score, "Score"),

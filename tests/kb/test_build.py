@@ -158,6 +158,7 @@ def test_decisions_overrule_and_are_kept_by_the_next_build(built, quick_build, t
         assert dropped not in entities["name", "category"].rows()
         assert added in entities.filter(iteration=0)["name", "category"].rows()
         notes = " ".join(kb.summary["notes"])
+        assert "row 5" not in notes
         assert "row 6: the name 'Gotham'" in notes
         assert "row 7: the relation 'twin_of'" in notes
 

@@ -99,7 +99,7 @@ def _advice(given: pl.DataFrame, found: pl.DataFrame, learnt: list[str]) -> list
         if relation not in learnt:
             notes.append(f"No passage holds a known fact of {relation}, so it was not learnt. Add some that do occur.")
         elif count < FEW_FACTS:
-            notes.append(f"The text holds only {count} known facts of {relation}. A dozen or more teach it better.")
+            notes.append(f"Known facts of {relation} in the text: only {count}. A dozen or more teach it better.")
     for note in notes:
         log.warning(note)
     return notes

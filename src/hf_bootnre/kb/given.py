@@ -121,7 +121,8 @@ def report_unknown_decisions(
     for row in map(Decision._make, decisions.iter_rows()):
         for column, values in known.items():
             if (value := getattr(row, column)) and fold(value) not in values:
-                warnings.append(f"{row.source}, row {row.row}: the {column} {value!r} is not in the input.")
+                added = " The row adds it." * (row.decision == "accept" and column in {"category", "relation"})
+                warnings.append(f"{row.source}, row {row.row}: the {column} {value!r} is not in the input.{added}")
                 log.warning(warnings[-1])
                 break
     return warnings

@@ -75,8 +75,7 @@ def learn_names(
         negatives.to(model.device),
     )
     if recipe:
-        # In a small text many of the other candidates are names, and the model would learn by heart that they are not.
-        recipe = replace(recipe, unlabelled_weight=recipe.unlabelled_weight * min(1, n_nodes / AMPLE_CANDIDATES) ** 0.5)
+        recipe = _for_size(recipe, n_nodes)
         fit(model, nodes, guidance, recipe, seed=seed, accelerator=accelerator, checkpoint=checkpoint)
     with torch.no_grad():
         vectors, _ = model.eval().encoder(**vars(nodes))
@@ -113,6 +112,14 @@ def recognise_names(
     scores, best = model.classify(vectors, last_states)[:, : len(labels)].exp().cpu().max(1)
     table = pl.DataFrame({"node": range(len(best)), "category": labels.gather(best.numpy()), "score": scores.numpy()})
     return weigh_names(text, candidates, table.filter(pl.col("score") >= model.config.min_score), state["shapes"])
+
+
+def _for_size(recipe: Recipe, n_candidates: int) -> Recipe:
+    """In a small text many other candidates are names, and the encoder would learn by heart that they are not."""
+    share = min(1, n_candidates / AMPLE_CANDIDATES)
+    encoder_rate, classifier_rate, decoder_rate = recipe.learning_rates
+    rates = share * encoder_rate, classifier_rate, decoder_rate
+    return replace(recipe, learning_rates=rates, unlabelled_weight=recipe.unlabelled_weight * share**0.5)
 
 
 @torch.no_grad()

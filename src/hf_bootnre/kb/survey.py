@@ -64,12 +64,19 @@ def _match(given: Given, decided: pl.Series, documents: pl.DataFrame) -> Tables:
     facts = given.facts.with_columns(row=pl.int_range(pl.len()), is_fact=True)
     facts = facts.join(found.rename({"name": "head"}), "head")
     facts = facts.join(found.rename({"name": "tail"}), ["document", "tail"], "semi")
-    seen = Matcher(decided.to_list()).find_all(documents["text"] if len(decided) else [])["name"].unique()
     return {
-        "decided": decided.gather(seen).to_frame("name"),
+        "decided": _present(decided, documents["text"]).to_frame("name"),
         "hits": _first_few(pl.concat(table.select("is_fact", "row", "document") for table in (seeds, facts))),
         "sizes": documents.select("document", size=pl.col("text").str.len_bytes().cast(pl.Int64)),
     }
+
+
+def _present(names: pl.Series, texts: pl.Series) -> pl.Series:
+    """Those of `names` that occur, even if only inside a longer one, which the matcher would prefer."""
+    if names.is_empty() or (found := Matcher(names.to_list()).find_all(texts)["name"].unique()).is_empty():
+        return names.clear()
+    seen = names.gather(found)
+    return pl.concat([seen, _present(names.filter(~names.is_in(seen.implode())), texts)])
 
 
 def _first_few(hits: pl.DataFrame) -> pl.DataFrame:

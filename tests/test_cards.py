@@ -7,7 +7,9 @@ from hf_bootnre.cards import model_card, with_scores
 
 
 def test_the_usage_example_runs(saved):
-    _, folder = saved
+    model, folder = saved
+    model.config.update({"min_score": 0, "min_cosine": None})  # A random encoder finds nothing plausible.
+    model.save_pretrained(folder)
     (example,) = re.findall(r"```python\n(.*?)```", (folder / "README.md").read_text(), re.DOTALL)
     exec(example.replace('"FOLDER_OR_HUB_ID"', repr(str(folder))), names := {})
     assert names["result"]

@@ -1,6 +1,7 @@
 import json
 import runpy
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -11,6 +12,7 @@ from stand_in_hub import READ_TOKEN, Repo
 from tiny_models import Bags, Graphs, inputs, predict, task
 from transformers import AutoModel, pipeline
 
+from hf_bootnre.expansion import RECIPES
 from hf_bootnre.hub import check_token, push
 from hf_bootnre.kb.knowledge_base import KnowledgeBase
 from hf_bootnre.messages import InputError
@@ -182,6 +184,8 @@ def test_the_reference_script_trains_scores_and_pushes(hub, tiny_encoder, tmp_pa
     monkeypatch.chdir(tmp_path)
     for name, lines in files.items():
         Path(name).write_text("".join("\t".join(cells) + "\n" for cells in lines))
+    lenient = RECIPES["fast"].model | {"min_score": 0, "min_cosine": None}  # A random encoder finds nothing plausible.
+    monkeypatch.setitem(RECIPES, "fast", replace(RECIPES["fast"], model=lenient))
     options = f"{data} --out out --cards cards --recipe fast"
     monkeypatch.setattr("sys.argv", ["script", *options.split(), "--encoder", tiny_encoder, "--push", "user"])
     runpy.run_path(Path(__file__).parents[1] / "scripts/reference_models.py")["main"]()

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable
 
-from tqdm.auto import tqdm
+lazy from tqdm.auto import tqdm
 
 log = logging.getLogger("hf_bootnre")
 

@@ -125,5 +125,5 @@ def _longest(matches: NDArray[np.intp], text_length: int) -> NDArray[np.intp]:
 
 def nearest(name: str, names: Iterable[str], n: int = 3) -> list[str]:
     """Up to `n` of `names` that are spelt most like `name`, closest first, to suggest in messages."""
-    found = process.extract(name, list(names), scorer=fuzz.ratio, processor=str.casefold, limit=n, score_cutoff=50)
+    found = process.extract(name, list(names), scorer=fuzz.ratio, processor=str.casefold, limit=n, score_cutoff=65)
     return [match for match, _, _ in found]

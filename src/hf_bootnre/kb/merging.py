@@ -12,6 +12,7 @@ from .partitions import Tables
 type Findings = Mapping[str, pl.DataFrame | pl.LazyFrame]
 
 OFFSETS = ["head_start", "head_end", "tail_start", "tail_end"]
+MIN_NAME_SCORE = 0.05
 PRIOR_FACTS = 30  # A share that rests on fewer facts leans to the overall one.
 
 
@@ -22,9 +23,11 @@ def merge_findings(parts: Sequence[Findings]) -> tuple[Tables, dict[str, Any]]:
     """
     found = {name: pl.concat([part[name].lazy() for part in parts], how="vertical_relaxed") for name in parts[0]}
     entities = _entities(found["spellings"], found["patterns"]).collect()
-    tables = {"entities": entities.drop("key")}
+    tables, kept = {}, pl.col("score") >= MIN_NAME_SCORE
     if "evidence" in found:
-        tables |= _facts(found["evidence"], entities)
+        tables = _facts(found["evidence"], entities)
+        kept |= pl.col("name").is_in(pl.concat(tables["facts"]["head", "tail"].get_columns()).implode())
+    tables = {"entities": entities.filter(kept).drop("key")} | tables
     return tables, found["counts"].sum().collect().row(0, named=True)
 
 

@@ -119,4 +119,4 @@ def test_fold():
 
 
 def test_nearest_suggests_only_similar_names():
-    assert nearest("ASPRIN", ["heparin", "aspirin", "Oslo"], n=3) == ["aspirin", "heparin"]
+    assert nearest("ASPRIN", ["heparin", "aspirin", "Oslo"], n=3) == ["aspirin"]

@@ -168,7 +168,7 @@ def test_decisions_add_seeds_bar_names_overrule_seeds_and_are_kept(expand, tmp_p
     first = expand(EDGES, SEEDS, decisions=decisions, out=tmp_path)
     assert first.summary["notes"] == [
         "decisions, row 4: the name 'Atlantis' is not in the input.",
-        "decisions, row 5: the category 'town' is not in the input.",
+        "decisions, row 5: the category 'town' is not in the input. The row adds it.",
     ]
     for kb in (first, expand(EDGES, SEEDS, out=tmp_path)):
         assert given(kb).keys() == {"Oslo", "Nile", "Rhine", "Danube", "Ibsen", "Keats"}

@@ -120,7 +120,7 @@ def brief_script(*lines):
     return [
         sys.executable,
         "-c",
-        "\n".join([f"import sys; sys.path.append({str(Path(__file__).parents[1])!r})", *start]),
+        "\n".join([f"import sys; sys.path += {[str(Path(__file__).parents[1]), str(SCRIPT.parent)]}", *start]),
     ]
 
 

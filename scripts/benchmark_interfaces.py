@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
@@ -39,8 +40,16 @@ print(time.perf_counter() - started)
 """
 
 
-def measure(command: list[object]) -> tuple[float, float, str]:
-    """The seconds, the peak memory in GB and the output of one process."""
+class Usage(NamedTuple):
+    """Of one process. The peak memory is that of the largest among it and its children."""
+
+    seconds: float
+    cpu_seconds: float
+    gigabytes: float
+    output: str
+
+
+def measure(command: list[object]) -> Usage:
     with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryFile("w+") as output:
         started, environment = time.perf_counter(), os.environ | {"HF_ASSETS_CACHE": cache, "TQDM_DISABLE": "1"}
         process = subprocess.Popen(list(map(str, command)), stdout=output, env=environment)
@@ -48,7 +57,8 @@ def measure(command: list[object]) -> tuple[float, float, str]:
         if status:
             sys.exit(f"Failed: {command}")
         output.seek(0)
-        return time.perf_counter() - started, usage.ru_maxrss / 2**20, output.read()
+        seconds = time.perf_counter() - started
+        return Usage(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20, output.read())
 
 
 def commands(feature: str, arguments: list[str], options: dict[str, str]) -> dict[str, list[object]]:
@@ -96,7 +106,7 @@ def main() -> None:
                     options["out"] = f"{folder}/{feature}"
                     for interface, command in commands(feature, arguments, options).items():
                         if interface in given.interfaces:
-                            seconds, memory, output = measure(command)
+                            seconds, _, memory, output = measure(command)
                             call = f"{float(output):.1f}" if interface in {"python", "pipeline"} else ""
                             cells = feature, recipe, interface, items, f"{seconds:.1f}", call, f"{items / seconds:.0f}"
                             print("|", " | ".join(map(str, cells)), f"| {memory:.2f} |", flush=True)

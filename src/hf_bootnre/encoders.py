@@ -56,10 +56,13 @@ def load_encoder(source: str | Path, n_layers: int | None = None) -> tuple[PreTr
     return tokenizer, model.eval()
 
 
-def load_static_vectors(source: str | Path) -> tuple[PreTrainedTokenizerBase, Tensor]:
-    """Load a transformer's tokenizer and its input embeddings, `(vocabulary size, width)`."""
+def load_static_vectors(source: str | Path, width: int | None = None) -> tuple[PreTrainedTokenizerBase, Tensor]:
+    """Load a transformer's tokenizer and input embeddings, `(vocabulary size, width)`, narrowed by PCA if asked."""
     tokenizer, model = load_encoder(source, n_layers=1)
-    return tokenizer, model.get_input_embeddings().get_parameter("weight").detach()
+    table = model.get_input_embeddings().get_parameter("weight").detach()
+    if width is None:
+        return tokenizer, table
+    return tokenizer, (table - table.mean(0)) @ torch.linalg.eigh(table.T.cov()).eigenvectors[:, -width:]
 
 
 def load_word_vectors(path: str | Path | None = None) -> tuple[PreTrainedTokenizerBase, Tensor]:

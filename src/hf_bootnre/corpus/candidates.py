@@ -55,16 +55,15 @@ def find_spans(words: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([of_length(length) for length in range(1, MAX_LENGTH + 1)]).collect()
 
 
-def spell(words: pl.DataFrame, first: pl.Series, last: pl.Series, *, spaced: bool = False) -> pl.Series:
-    """The text of each span, without a capital that only opens a sentence. `spaced` parts all words by a space."""
-    pieces = words.select(pl.when(pl.col("spaced") | spaced).then(" " + pl.col("word")).otherwise("word")).to_series()
-    rows = pl.int_ranges(first, last + 1, eager=True)
-    joined = pl.DataFrame({"span": range(len(rows)), "row": rows}).explode("row")
-    return (
-        joined.with_columns(text=pieces.gather(joined["row"]))
-        .group_by("span", maintain_order=True)
-        .agg(pl.col("text").str.join().str.strip_chars_start())["text"]
-    )
+def spell(words: pl.DataFrame, first: pl.Series, last: pl.Series) -> pl.Series:
+    """The text of each span, without a capital that only opens a sentence."""
+    piece = pl.when("spaced").then(" " + pl.col("word")).otherwise("word")
+    size, opens = pl.col("piece").str.len_chars().cast(pl.Int64), pl.col("opens")
+    pieces = words.select("opens", line=opens.cum_sum() - 1, piece=piece).with_columns(end=size.cum_sum())
+    pieces = pieces.with_columns(end=pl.col("end") - pl.when(opens).then(pl.col("end") - size).forward_fill())
+    lines = pieces.group_by("line", maintain_order=True).agg(pl.col("piece").str.join())["piece"]
+    start = (pieces["end"] - words["word"].str.len_chars()).gather(first)
+    return lines.gather(pieces["line"].gather(first)).str.slice(start, pieces["end"].gather(last) - start)
 
 
 def context_patterns(words: pl.DataFrame, spans: pl.DataFrame, width: int = 4) -> pl.DataFrame:

@@ -11,6 +11,7 @@ class Recipe:
 
     features: `transformer`; `static` for its input embeddings alone; `words` for GloVe or word2vec; `random`.
     encoder, context_encoder: Hub ids, each with the number of its layers to use. `--encoder` replaces both.
+    static_width: How many principal components of `static` vectors are kept; all by default.
     model: Settings of `BootstrapNetConfig`.
     block_sizes: How many principal components of each block of raw features are kept; none for the raw features.
     whitening: From 0, which leaves the components their variances, to 1, which evens them out.
@@ -30,6 +31,7 @@ class Recipe:
     features: Literal["transformer", "static", "words", "random"] = "transformer"
     encoder: tuple[str, int | None] = ("sentence-transformers/all-MiniLM-L6-v2", None)
     context_encoder: tuple[str, int | None] | None = None
+    static_width: int | None = None
     model: Mapping[str, Any] = field(default_factory=dict)
     block_sizes: tuple[int, ...] = ()
     whitening: float = 0.0

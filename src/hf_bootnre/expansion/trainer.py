@@ -69,7 +69,7 @@ def new_model(
         if uses_word_vectors(recipe, encoder, word_vectors):
             tokenizer, table = load_word_vectors(word_vectors)
         else:
-            tokenizer, table = load_static_vectors(encoder or recipe.encoder[0])
+            tokenizer, table = load_static_vectors(encoder or recipe.encoder[0], recipe.static_width)
         weights["encoder"] = {"weight": torch.randn_like(table) if recipe.features == "random" else table}
         settings["vocab_size"], settings["word_size"] = table.shape
 

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from hf_bootnre.corpus.candidates import context_patterns, find_spans, shape_numbers, spell
 from hf_bootnre.corpus.matching import Matcher
-from hf_bootnre.corpus.spellings import entity_key
+from hf_bootnre.corpus.spellings import entity_key, find_definitions
 from hf_bootnre.models.node_features import pool_names
 from hf_bootnre.models.segments import segment_mean
 
@@ -27,6 +27,7 @@ class Candidates:
     spans: `first, last` (rows of the text's words) and `node`, for every occurrence.
     sample: Some occurrences of each name, sorted by `node`.
     patterns, edges: Those that link two or more names, and `(2, n_edges)`, a node above a pattern's number.
+    definitions: As `find_definitions` gives them.
     """
 
     names: pl.DataFrame
@@ -34,6 +35,7 @@ class Candidates:
     sample: pl.DataFrame
     patterns: pl.Series
     edges: Tensor
+    definitions: pl.DataFrame
 
 
 def match_names(text: Text, names: pl.Series) -> pl.DataFrame:
@@ -56,11 +58,20 @@ def match_names(text: Text, names: pl.Series) -> pl.DataFrame:
     return spans.with_columns(capital=has_capital).filter(pl.col("capital") | ~proper).drop("capital")
 
 
-def find_candidates(text: Text, given: pl.DataFrame) -> Candidates:
-    """Gather the spans that might be names, together with the `given` ones from `match_names`."""
+def find_candidates(text: Text, given: pl.DataFrame, *, rare_phrases: bool) -> Candidates:
+    """Gather the spans that might be names, together with the `given` ones from `match_names`.
+
+    rare_phrases: Whether to keep runs of words that occur once, and that no capitals or abbreviation mark as a name.
+    """
     spans = pl.concat([given, find_spans(text.words)], how="diagonal").unique(["first", "last"], keep="first")
     spans = spans.sort("first", "last")
     spans = spans.with_columns(name=spell(text.words, spans["first"], spans["last"]))
+    definitions = find_definitions(text.words)
+    if not rare_phrases:
+        first, last, capital = pl.col("first"), pl.col("last"), pl.lit(text.words["capital"])
+        defined = pl.struct(first, last).is_in(definitions.select(first, last).to_struct().implode())
+        marked = (capital.gather(first) & capital.gather(last)) | defined | pl.col("given").is_not_null()
+        spans = spans.filter((first == last) | pl.col("name").is_duplicated() | marked)
     names = spans.group_by("name", maintain_order=True).agg(pl.col("given").drop_nulls().first(), count=pl.len())
     if len(names) > MAX_NAMES:
         merit = pl.col("given").is_not_null(), pl.col("count"), -pl.col("name").str.len_chars().cast(pl.Int64)
@@ -74,10 +85,10 @@ def find_candidates(text: Text, given: pl.DataFrame) -> Candidates:
     # Evenly spaced, so that a name is seen in many documents.
     place, stride = pl.int_range(pl.len()).over("node"), (pl.len().over("node") - 1) // MAX_OCCURRENCES + 1
     sample = spans.filter(place % stride == 0).sort("node", maintain_order=True)
-    links = context_patterns(text.words, sample, PATTERN_WIDTH).select("node", "pattern").unique()
-    links = links.filter(pl.len().over("pattern") > 1).sort("pattern", "node")
-    edges = links.select("node", pl.col("pattern").rle_id().cast(pl.Int64))
-    return Candidates(names, spans, sample, links["pattern"].unique(maintain_order=True), tensor(edges).T)
+    links = context_patterns(text.words, sample, PATTERN_WIDTH).group_by("pattern").agg("node")
+    links = links.filter(pl.col("node").list.min() < pl.col("node").list.max()).sort("pattern")
+    edges = links.select("node", pattern=pl.int_range(pl.len())).explode("node").unique().sort("pattern", "node")
+    return Candidates(names, spans, sample, links["pattern"], tensor(edges).T, definitions)
 
 
 def describe_candidates(text: Text, states: States, candidates: Candidates, pieces: list[str]) -> Tensor:
@@ -86,11 +97,12 @@ def describe_candidates(text: Text, states: States, candidates: Candidates, piec
     numbers = tensor(shape_numbers(text.words, sample))
     first, last, node = map(tensor, sample)
     bounds = states.sentences[tensor(text.words["sentence"])[first]]
-    raw = torch.empty(n_names, len(pieces) * states.tokens.shape[1] + numbers.shape[1], dtype=torch.half)
-    for start in range(0, n_names, NAMES_PER_CHUNK):
-        stop = min(start + NAMES_PER_CHUNK, n_names)
-        rows = slice(*torch.searchsorted(node, torch.tensor([start, stop])).tolist())
-        spans = states.words[first[rows], 0], states.words[last[rows], 1]
-        pooled = pool_names(states.tokens, (bounds[rows, 0], bounds[rows, 1]), spans, pieces)
-        raw[start:stop] = segment_mean(torch.cat([pooled.float(), numbers[rows]], 1), node[rows] - start, stop - start)
+    spans = torch.stack([states.words[first, 0], states.words[last, 1]], 1)
+    width = len(pieces) * states.tokens.shape[1]
+    raw = torch.empty(n_names, width + numbers.shape[1], dtype=torch.half)
+    raw[:, width:] = segment_mean(numbers, node, n_names)
+    stop = 0
+    for some, counts in zip(raw.split(NAMES_PER_CHUNK), node.bincount().split(NAMES_PER_CHUNK), strict=True):
+        rows = slice(stop, stop := stop + int(counts.sum()))
+        some[:, :width] = pool_names(states.tokens, bounds[rows].unbind(1), spans[rows].unbind(1), pieces, counts)
     return raw

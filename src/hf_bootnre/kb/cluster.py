@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from typing import Any
 
+lazy import dask
 lazy import distributed
 
 from hf_bootnre.messages import InputError
@@ -41,15 +42,21 @@ def run_all(client: Any, function: Callable[..., None], tasks: Sequence[tuple[An
         future.release()
 
 
-def _local_cluster(workers: int) -> Any:
-    threads = str(max(1, (os.process_cpu_count() or 1) // workers))
-    return distributed.LocalCluster(
-        n_workers=workers,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        # Without an address, the scheduler's HTTP server would listen on every interface.
-        dashboard_address="127.0.0.1:0",
-        scheduler_kwargs={"dashboard": False},
-        env=dict.fromkeys(THREAD_LIMITS, threads),
-        silence_logs=logging.ERROR,
-    )
+@contextmanager
+def _local_cluster(workers: int) -> Iterator[Any]:
+    threads = dict.fromkeys(THREAD_LIMITS, str(max(1, (os.process_cpu_count() or 1) // workers)))
+    # By default a worker hands freed memory back at once, and then spends half its time asking for it again.
+    settings = {"distributed.nanny.pre-spawn-environ": threads, "distributed.worker.profile.enabled": False}
+    with (
+        dask.config.set(settings),
+        distributed.LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            # Without an address, the scheduler's HTTP server would listen on every interface.
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            silence_logs=logging.ERROR,
+        ) as cluster,
+    ):
+        yield cluster

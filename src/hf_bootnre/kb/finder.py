@@ -77,7 +77,9 @@ class Finder:
         """Encode a text and gather its candidate names."""
         model = self.models["expansion"]
         text = Text(text.documents, text.sentences, describe_words(text.words, self.state["lexicon"]))
-        candidates = find_candidates(text, match_names(text, self.state["given"]["name"]))
+        # Most candidates are rare phrases, and static vectors cannot tell whether their words belong together.
+        in_context = model.config.encoder_config is not None
+        candidates = find_candidates(text, match_names(text, self.state["given"]["name"]), rare_phrases=in_context)
         return text, encode_text(text, model.tokenizer, model.features.encoder, keep=keep), candidates
 
     def mentions(self, text: Text, candidates: Candidates, found: pl.DataFrame) -> pl.DataFrame:
@@ -85,7 +87,7 @@ class Finder:
         rejected = self.state["rejected_names"]
         nodes = candidates.names.with_columns(node=pl.int_range(pl.len())).join(found, "node", "left")
         nodes = nodes.join(rejected, rejected.columns, "anti").drop("count")
-        return find_mentions(text, candidates.spans.join(nodes, "node", maintain_order="left"))
+        return find_mentions(text, candidates.spans.join(nodes, "node", maintain_order="left"), candidates.definitions)
 
     def bags(self, text: Text, states: States, mentions: pl.DataFrame) -> Bags:
         """The pairs that a relation could join."""

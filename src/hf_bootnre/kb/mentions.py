@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from hf_bootnre.corpus.spellings import entity_key, find_definitions
+from hf_bootnre.corpus.spellings import entity_key
 from hf_bootnre.corpus.words import UNSPACED
 
 from .reading import Text
@@ -11,7 +11,7 @@ from .wholeness import describe_wholeness, respect_given, weigh_splits
 LENGTH_BONUS = 0.4  # A span with one more word wins an overlap if its score is at least exp(-0.4) of the other's.
 
 
-def find_mentions(text: Text, spans: pl.DataFrame) -> pl.DataFrame:
+def find_mentions(text: Text, spans: pl.DataFrame, definitions: pl.DataFrame) -> pl.DataFrame:
     """Choose among overlapping spans, and link the short forms in each document to their full names.
 
     spans: `first, last, node, name, key, given, category, score, iteration`. One that is no name has no score;
@@ -20,7 +20,7 @@ def find_mentions(text: Text, spans: pl.DataFrame) -> pl.DataFrame:
     of the entity's fullest spelling in the document, which is `full_name`; `own_key` is that of the mention's own.
     """
     spans = _placed(text, respect_given(text, weigh_splits(text, spans))).with_columns(own_key="key", full_name="name")
-    defined = _with_definitions(text, spans)
+    defined = _with_definitions(spans, definitions)
     mentions = _without_overlaps(defined, first_served=pl.lit(False))
     # A longer name may hold a given one, but not wherever that occurs.
     lost = pl.col("given").is_not_null() & ~pl.col("node").is_in(mentions["node"].implode())
@@ -29,10 +29,10 @@ def find_mentions(text: Text, spans: pl.DataFrame) -> pl.DataFrame:
     return describe_wholeness(text, spans, _link(mentions, _short_forms(text, mentions)))
 
 
-def _with_definitions(text: Text, spans: pl.DataFrame) -> pl.DataFrame:
+def _with_definitions(spans: pl.DataFrame, definitions: pl.DataFrame) -> pl.DataFrame:
     """In "long form (LF)", the long form is whole, so it scores as its best ending does. LF then stands for it."""
     verdict = "category", "score", "iteration"
-    definitions = find_definitions(text.words).with_columns(short=entity_key(pl.col("short")))
+    definitions = definitions.with_columns(short=entity_key(pl.col("short")))
     endings = spans.drop_nulls("score").select("last", *verdict, start="first").join(definitions, "last")
     endings = endings.filter(pl.col("start") >= pl.col("first")).sort("score", "start", descending=[True, False])
     best = endings.unique("last", keep="first").select("first", "last", *verdict)

@@ -27,28 +27,42 @@ def find_passages(
     kinds = relations.select("head_category", "tail_category").unique()
     categories = sorted({*kinds["head_category"], *kinds["tail_category"]})
     mentions = _with_numbers(mentions.filter(pl.col("category").is_in(categories)), categories)
-    slim = mentions.select(
-        "doc", "sentence", "first", "last", "score", row=pl.int_range(pl.len()),
-        entity=pl.col("key").rank("dense"), kind=pl.col("category").cast(pl.Enum(categories)),
-    ).lazy()  # fmt: skip
-
-    def pairs(offset: int) -> pl.LazyFrame:
-        def other(name: str) -> pl.Expr:
-            return pl.col(name).shift(-offset)
-
-        return slim.select(
-            "doc", head="entity", tail=other("entity"), head_row="row", tail_row=other("row"),
-            head_category="kind", tail_category=other("kind"),
-            sentence=pl.min_horizontal("sentence", other("sentence")),
-            gap=(other("sentence") - pl.col("sentence")).abs(),
-            distance=pl.max_horizontal(other("first") - pl.col("last"), pl.col("first") - other("last")),
-            wanted=(other("doc") == pl.col("doc")) & (other("score") * pl.col("score") >= LEAST_JOINT_SCORE),
-        ).filter("wanted", pl.col("gap") <= reach, pl.col("head") != pl.col("tail"))  # fmt: skip
+    row, entity, kind = (
+        pl.int_range(pl.len()),
+        pl.col("key").rank("dense"),
+        pl.col("category").cast(pl.Enum(categories)),
+    )
+    slim = mentions.select("doc", "sentence", "first", "last", "score", row=row, entity=entity, category=kind)
+    heads, tails = (slim.lazy().select(pl.all().name.prefix(f"{end}_")) for end in ("head", "tail"))
+    sentence = pl.col("head_sentence")
+    start = pl.max_horizontal(sentence.search_sorted(sentence - reach), row - WINDOW)
+    stop = pl.min_horizontal(sentence.search_sorted(sentence + reach, "right"), row + WINDOW + 1)
 
     pair = "doc", "head", "tail"
     place = pl.int_range(pl.len()).over(pair)
     found = (
-        pl.concat([pairs(offset) for offset in range(-WINDOW, WINDOW + 1) if offset])
+        heads.with_columns(tail_row=pl.int_ranges(start, stop))
+        .explode("tail_row")
+        .join(tails, "tail_row")
+        .filter(
+            pl.col("head_doc") == pl.col("tail_doc"),
+            pl.col("head_entity") != pl.col("tail_entity"),
+            pl.col("head_score") * pl.col("tail_score") >= LEAST_JOINT_SCORE,
+        )
+        .select(
+            "head_row",
+            "tail_row",
+            "head_category",
+            "tail_category",
+            doc="head_doc",
+            head="head_entity",
+            tail="tail_entity",
+            sentence=pl.min_horizontal(sentence, "tail_sentence"),
+            gap=(sentence - pl.col("tail_sentence")).abs(),
+            distance=pl.max_horizontal(
+                pl.col("tail_first") - pl.col("head_last"), pl.col("head_first") - pl.col("tail_last")
+            ),
+        )
         .join(kinds.cast(pl.Enum(categories)).lazy(), kinds.columns, "semi")
         .sort("gap", "distance", "head_row", "tail_row")
         .unique([*pair, "sentence", "gap"], keep="first", maintain_order=True)

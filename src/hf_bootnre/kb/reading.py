@@ -15,7 +15,8 @@ from torch import Tensor
 from hf_bootnre.corpus.sentences import split_sentences
 from hf_bootnre.corpus.words import split_words
 from hf_bootnre.messages import progress
-from hf_bootnre.models.text_features import token_states, tokenize
+from hf_bootnre.models.segments import segment_index, segment_ranges, segment_starts, segment_sum
+from hf_bootnre.models.text_features import Tokens, token_states, tokenize
 from hf_bootnre.output import cache_folder, staged_file
 
 SENTENCES_PER_CHUNK = 1024
@@ -65,10 +66,12 @@ def split_text(documents: pl.DataFrame) -> Text:
 @torch.no_grad()
 def encode_text(text: Text, tokenizer: Any, encoder: Any, *, keep: bool = False) -> States:
     """Run the encoder over every sentence. With `keep`, a transformer's states are cached for the next build."""
-    tokens = tokenize(tokenizer, text.sentences["text"].to_list())
+    tokens = tokenize_by_runs(tokenizer, text.sentences["text"])
     words = torch.stack(tokens.locate(*(tensor(text.words[name]) for name in ("sentence", "start", "end"))), 1)
     ends = tokens.sizes.cumsum(0)
-    keep = keep and not isinstance(encoder, torch.nn.Embedding)
+    sentences = torch.stack([ends - tokens.sizes, ends], 1)
+    if isinstance(encoder, torch.nn.Embedding):
+        return States(tokens.ids, encoder.weight.half().cpu().index_select(0, tokens.ids), words, sentences)
     weights = digest(*encoder.state_dict().values(), encoder.config.num_attention_heads) if keep else ""
 
     def chunks() -> Iterator[Tensor]:
@@ -82,7 +85,31 @@ def encode_text(text: Text, tokenizer: Any, encoder: Any, *, keep: bool = False)
                     _remember(name, states)
             yield states
 
-    return States(tokens.ids, torch.cat(list(chunks())), words, torch.stack([ends - tokens.sizes, ends], 1))
+    return States(tokens.ids, torch.cat(list(chunks())), words, sentences)
+
+
+def tokenize_by_runs(tokenizer: Any, sentences: pl.Series) -> Tokens:
+    """The same as `tokenize`, and quicker: no token spans a space, so each distinct run of text is tokenised once."""
+    runs = sentences.str.extract_all(r"\s*\S+").to_frame("run").with_columns(sentence=pl.int_range(pl.len()))
+    length = pl.col("run").str.len_chars().cast(pl.Int64)
+    runs = runs.explode("run").drop_nulls().with_columns(offset=(length.cum_sum() - length))
+    runs = runs.with_columns(pl.col("offset") - pl.col("offset").first().over("sentence"))
+    distinct = runs["run"].unique()
+    known = tokenize(tokenizer, distinct.to_list(), special=False)
+    number = tensor(
+        runs["run"].replace_strict(distinct, pl.int_range(len(distinct), eager=True), return_dtype=pl.Int64)
+    )
+    sizes = known.sizes[number]
+    rows, run = segment_ranges(segment_starts(known.sizes)[number], sizes), segment_index(sizes)
+    inner = segment_sum(sizes, tensor(runs["sentence"]), len(sentences))
+
+    frame = tokenize(tokenizer, [""]).ids  # The special tokens, of which the first opens a text and the rest close it.
+    sizes = inner + len(frame)
+    places = segment_ranges(segment_starts(sizes) + min(len(frame), 1), inner)
+    ids, offsets = torch.full((int(sizes.sum()),), -1), torch.zeros(int(sizes.sum()), 2, dtype=torch.long)
+    ids[places], offsets[places] = known.ids[rows], known.offsets[rows] + tensor(runs["offset"])[run, None]
+    ids[ids < 0] = frame.repeat(len(sentences))
+    return Tokens(ids, sizes, offsets)
 
 
 def digest(*parts: object) -> str:

@@ -1,7 +1,7 @@
 """Named settings for a build. A recipe has one set of values for all data."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 from hf_bootnre.encoders import DEFAULT_ENCODER
 from hf_bootnre.expansion.recipes import Recipe as NameRecipe
@@ -69,8 +69,9 @@ _FACTS = FactRecipe(
 
 def _static(name: str, features: Literal["static", "words"]) -> Recipe:
     convolution = _ABOVE_ENCODER | {"sentence_encoder": "pcnn", "num_filters": 64, "input_dropout": 0.3}
-    facts = replace(_FACTS, name=name, features=features, model=convolution)
-    return Recipe(name, replace(_NAMES, name=name, features=features), facts, reach=1)
+    shared: dict[str, Any] = {"name": name, "features": features, "static_width": 96}
+    names = replace(_NAMES, **shared, model={**_NAMES.model, "inner_size": 64}, block_sizes=(48, 16, 64, 24, 24))
+    return Recipe(name, names, replace(_FACTS, **shared, model=convolution), reach=1)
 
 
 RECIPES = {

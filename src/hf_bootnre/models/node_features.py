@@ -13,6 +13,7 @@ from .segments import segment_starts, span_means
 from .text_features import new_transformer, token_states, tokenize
 
 PIECES = ("name", "first", "last", "before", "after")  # All but the first are one token.
+ROWS_PER_PASS = 1024
 
 
 class NodeFeatures(nn.Module):
@@ -44,17 +45,29 @@ class NodeFeatures(nn.Module):
         """Project raw rows to `(n_rows, hidden_size)`, each with a mean square of 1."""
         if raw.shape[1] < self.projection.in_features:
             raw = torch.cat([raw, self.usual_numbers.to(raw).expand(len(raw), -1)], 1)
-        weight = self.projection.weight
-        parts = (self.projection(part.to(weight)).to(weight.dtype) for part in raw.split(8192))
-        return torch.cat([functional.rms_norm(part, part.shape[1:], eps=1e-8) for part in parts])
+        sizes, weight = [*self.widths, len(self.usual_numbers)], self.projection.weight
+        # Unless the projection is aligned with a graph, each block reaches only a few of its outputs.
+        blocks = [(block, _filled_rows(block)) for block in weight.split(sizes, 1)]
+        parts = []
+        for rows in raw.split(ROWS_PER_PASS):
+            part = self.projection.bias.repeat(len(rows), 1)
+            for inputs, (block, outputs) in zip(rows.to(weight).split(sizes, 1), blocks, strict=True):
+                part[:, outputs] += functional.linear(inputs, block[outputs])
+            parts.append(functional.rms_norm(part, part.shape[1:], eps=1e-8))
+        return torch.cat(parts)
 
 
 def pool_names(
-    states: Tensor, bounds: tuple[Tensor, Tensor], spans: tuple[Tensor, Tensor], pieces: Sequence[str]
+    states: Tensor,
+    bounds: Sequence[Tensor],
+    spans: Sequence[Tensor],
+    pieces: Sequence[str],
+    counts: Tensor | None = None,
 ) -> Tensor:
     """Average `states`, `(n_tokens, width)`, over the pieces of each name, into `(n_names, n_pieces * width)`.
 
     bounds, spans: the starts and ends among `states` of each name's sentence and of the name itself.
+    counts: `(n_names,)`, if each name has several consecutive occurrences to average.
     """
     (start, end), (first, stop) = bounds, spans
     ranges = {
@@ -64,7 +77,7 @@ def pool_names(
         "before": (start.maximum(first - 1), first),
         "after": (stop, end.minimum(stop + 1)),
     }
-    return torch.cat([span_means(states, *ranges[piece]) for piece in pieces], 1)
+    return torch.cat([span_means(states, *ranges[piece], counts) for piece in pieces], 1)
 
 
 def _read(
@@ -82,6 +95,11 @@ def _read(
     sizes = tokens.sizes.to(device)
     states = token_states(encoder, tokens.ids.to(device), sizes)
     return pool_names(states, (segment_starts(sizes), sizes.cumsum(0)), (first, stop), pieces)
+
+
+def _filled_rows(matrix: Tensor) -> slice:
+    filled = matrix.any(1).nonzero()[:, 0].tolist()
+    return slice(filled[0], filled[-1] + 1) if filled else slice(0)
 
 
 def _width(encoder: Any) -> int:

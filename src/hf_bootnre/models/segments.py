@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 
 
 def segment_index(sizes: Tensor) -> Tensor:
@@ -39,7 +40,14 @@ def segment_softmax(scores: Tensor, index: Tensor, n_segments: int) -> Tensor:
     return powers / segment_sum(powers, index, n_segments).index_select(0, index)
 
 
-def span_means(rows: Tensor, starts: Tensor, ends: Tensor) -> Tensor:
-    """Average `rows[start:end]` for each span, into `(n_spans, width)`. Spans may overlap; empty ones give 0."""
+def span_means(rows: Tensor, starts: Tensor, ends: Tensor, group_sizes: Tensor | None = None) -> Tensor:
+    """Average `rows[start:end]` for each span, into `(n_spans, width)`. Spans may overlap; empty ones give 0.
+
+    group_sizes: `(n_groups,)`. The means of so many consecutive spans are averaged in turn, into `(n_groups, width)`.
+    """
     sizes = (ends - starts).clamp(min=0)
-    return torch.nn.functional.embedding_bag(segment_ranges(starts, sizes), rows, segment_starts(sizes), mode="mean")
+    places, offsets = segment_ranges(starts, sizes), segment_starts(sizes)
+    if group_sizes is None:
+        return embedding_bag(places, rows, offsets, mode="mean")
+    shares = (1 / (sizes * group_sizes.repeat_interleave(group_sizes))).repeat_interleave(sizes).to(rows)
+    return embedding_bag(places, rows, offsets[segment_starts(group_sizes)], mode="sum", per_sample_weights=shares)

@@ -41,12 +41,12 @@ class Tokens:
         return real[begin].where(found, text_start), (real[stop - 1] + 1).where(found, text_start)
 
 
-def tokenize(tokenizer: PreTrainedTokenizerBase, texts: Sequence[str]) -> Tokens:
-    """Tokenise whole texts: nothing is cut off."""
+def tokenize(tokenizer: PreTrainedTokenizerBase, texts: Sequence[str], *, special: bool = True) -> Tokens:
+    """Tokenise whole texts, with or without the tokenizer's `special` tokens. Nothing is cut off."""
     backend = tokenizer.backend_tokenizer
     backend.no_truncation()
     backend.no_padding()
-    encodings = backend.encode_batch(texts)
+    encodings = backend.encode_batch(texts, add_special_tokens=special)
     ids = np.fromiter(chain.from_iterable(each.ids for each in encodings), np.int64)
     offsets = np.fromiter(chain.from_iterable(chain.from_iterable(each.offsets for each in encodings)), np.int64)
     sizes = torch.tensor([len(each) for each in encodings], dtype=torch.long)

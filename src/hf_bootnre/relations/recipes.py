@@ -11,6 +11,7 @@ class Recipe:
 
     features: `transformer`; `static` for its input embeddings alone; `words` for GloVe or word2vec.
     encoder_layers: How many of the transformer's first layers are kept; all by default.
+    static_width: How many principal components of `static` vectors are kept; all by default.
     model: Settings of `BagREConfig`.
     schedule: `linear` warms up for a tenth of a stage and falls to 0; `thirds` falls to a tenth after each third.
     encoder_learning_rate: For the layers of a transformer.
@@ -26,6 +27,7 @@ class Recipe:
     name: str = "custom"
     features: Literal["transformer", "static", "words"] = "transformer"
     encoder_layers: int | None = None
+    static_width: int | None = None
     model: Mapping[str, Any] = field(default_factory=dict)
     optimizer: Literal["adamw", "sgd"] = "adamw"
     schedule: Literal["linear", "thirds"] = "linear"

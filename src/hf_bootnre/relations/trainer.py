@@ -60,7 +60,7 @@ def new_model(
         if uses_word_vectors(recipe, encoder, word_vectors):
             tokenizer, table = load_word_vectors(word_vectors)
         else:
-            tokenizer, table = load_static_vectors(encoder or DEFAULT_ENCODER)
+            tokenizer, table = load_static_vectors(encoder or DEFAULT_ENCODER, recipe.static_width)
             table = table * (WORD_VECTOR_SCALE / table.std())
         config = BagREConfig(**settings, vocab_size=table.shape[0], word_size=table.shape[1])
         model = BagREForRelationClassification(config)

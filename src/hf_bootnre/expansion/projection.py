@@ -29,7 +29,7 @@ def fit_projection(features: NodeFeatures, raw: Tensor, edges: Tensor, recipe: R
     features.usual_numbers.copy_(mean[sum(features.widths) :])
     features.projection.load_state_dict({"weight": weight.T, "bias": -mean @ weight})
     if recipe.alignment and edges.numel():
-        weight = weight @ _alignment(features(raw), edges, recipe.alignment)
+        weight = _upright(weight @ _alignment(features(raw), edges, recipe.alignment))
         features.projection.load_state_dict({"weight": weight.T, "bias": -mean @ weight})
 
 
@@ -38,7 +38,13 @@ def principal_components(rows: Tensor, n: int, whitening: float) -> Tensor:
     variances, directions = torch.linalg.eigh(rows.T @ rows / len(rows))
     variances, directions = variances.flip(0)[:n].clamp(min=0), directions.flip(1)[:, :n]
     scales = (variances + 0.01 * variances.mean() + 1e-12) ** (-whitening / 2)
-    return directions * scales / ((variances * scales**2).mean().sqrt() + 1e-12)
+    scales *= variances > 1e-6 * variances[0]  # Few rows span few directions, and rounding would choose the others.
+    return _upright(directions) * scales / ((variances * scales**2).mean().sqrt() + 1e-12)
+
+
+def _upright(directions: Tensor) -> Tensor:
+    """An eigenvector's sign may turn on rounding, so each column's largest number is made positive."""
+    return directions * directions.gather(0, directions.abs().argmax(0, keepdim=True)).sign()
 
 
 def _alignment(rows: Tensor, edges: Tensor, power: float) -> Tensor:

@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -150,7 +151,10 @@ def test_two_processes_share_the_names_and_give_the_one_process_model(tiny_encod
     spy += (
         "\nModel.read_entities = lambda model, names, around: print('read', len(names)) or read(model, names, around)"
     )
-    command = [*brief_script(spy), *script_arguments(tmp_path, "--encoder", tiny_encoder)]
+    # On ten patterns, the alignment has many equally good bases, and rounding picks one.
+    unaligned = "from dataclasses import replace; RECIPES['default'] = replace(RECIPES['default'], alignment=0)"
+    recipe = replace(brief("default"), alignment=0)
+    command = [*brief_script(spy, unaligned), *script_arguments(tmp_path, "--encoder", tiny_encoder)]
     with (tmp_path / "edges.csv").open("a") as file:
         print("Odd One,about @ENTITY,1", file=file)
     shared = {"ACCELERATE_USE_CPU": "true", "WORLD_SIZE": "2", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port}
@@ -161,7 +165,7 @@ def test_two_processes_share_the_names_and_give_the_one_process_model(tiny_encod
     ]
     try:
         passes = Accelerator(gradient_accumulation_steps=2)  # A pass draws the same sample and noise as a process.
-        one = expand(tmp_path / "edges.csv", SEEDS, recipe=brief("default"), encoder=tiny_encoder, accelerator=passes)
+        one = expand(tmp_path / "edges.csv", SEEDS, recipe=recipe, encoder=tiny_encoder, accelerator=passes)
         first, second = (process.communicate(timeout=300)[0].decode().splitlines() for process in processes)
     finally:
         Accelerator(gradient_accumulation_steps=1)

@@ -29,7 +29,7 @@ def fit_projection(features: NodeFeatures, raw: Tensor, edges: Tensor, recipe: R
     features.usual_numbers.copy_(mean[sum(features.widths) :])
     features.projection.load_state_dict({"weight": weight.T, "bias": -mean @ weight})
     if recipe.alignment and edges.numel():
-        weight = _upright(weight @ _alignment(features(raw), edges, recipe.alignment))
+        weight = weight @ _alignment(features(raw), edges, recipe.alignment)
         features.projection.load_state_dict({"weight": weight.T, "bias": -mean @ weight})
 
 
@@ -39,12 +39,8 @@ def principal_components(rows: Tensor, n: int, whitening: float) -> Tensor:
     variances, directions = variances.flip(0)[:n].clamp(min=0), directions.flip(1)[:, :n]
     scales = (variances + 0.01 * variances.mean() + 1e-12) ** (-whitening / 2)
     scales *= variances > 1e-6 * variances[0]  # Few rows span few directions, and rounding would choose the others.
-    return _upright(directions) * scales / ((variances * scales**2).mean().sqrt() + 1e-12)
-
-
-def _upright(directions: Tensor) -> Tensor:
-    """An eigenvector's sign may turn on rounding, so each column's largest number is made positive."""
-    return directions * directions.gather(0, directions.abs().argmax(0, keepdim=True)).sign()
+    scales *= directions.gather(0, directions.abs().argmax(0, keepdim=True))[0].sign()  # As it would their signs.
+    return directions * scales / ((variances * scales**2).mean().sqrt() + 1e-12)
 
 
 def _alignment(rows: Tensor, edges: Tensor, power: float) -> Tensor:

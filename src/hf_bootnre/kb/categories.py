@@ -15,18 +15,19 @@ from hf_bootnre.expansion.projection import principal_components
 from .reading import tensor
 
 PURE_SHARE = 0.75  # A role whose names fall into one category at this rate is taken to be of that category.
+SURE_MARGIN = 0.4  # By which a name's category must lead the next, on a scale where a seed's leads by about 1.
 LEAST_RESEMBLANCE = 0.5  # The cosine between a role's mean and a lone category's, for the role to be of that kind.
 SHARED_NAMES = 0.3  # Or the share of its names that are in the category already.
 
 
 def assign_categories(raw: Tensor, widths: Sequence[int], seeds: pl.DataFrame, roles: pl.DataFrame) -> pl.DataFrame:
-    """Return `node, category` for every node of `seeds` (`node, category`) and of `roles` (`node, role`).
+    """Return `node, category, sure` for every node of `seeds` (`node, category`) and of `roles` (`node, role`).
 
     raw: `(n_nodes, raw width)`, blocks of `widths` with the name's own first, and then numbers.
     """
     roles = roles.unique().sort("role", "node")
     seeds = pl.concat([seeds, _stray_roles(raw[:, : widths[0]], seeds, roles)])
-    seeds = seeds.unique("node", keep="first", maintain_order=True)
+    seeds = seeds.unique("node", keep="first", maintain_order=True).with_columns(sure=True)
     if roles.join(seeds, "node", "anti").is_empty():
         return seeds
     nodes, rows = torch.cat([tensor(seeds["node"]), tensor(roles["node"])]).unique(return_inverse=True)
@@ -39,8 +40,10 @@ def assign_categories(raw: Tensor, widths: Sequence[int], seeds: pl.DataFrame, r
     vectors = _vectors(raw[nodes].float(), widths)
     # Names that are nearly all of one kind would lie around their mean and be split, so the centre leans to the seeds.
     vectors = functional.normalize(vectors - 0.3 * functional.normalize(given, p=1, dim=0).mean(1) @ vectors, dim=1)
-    chosen = _refine(vectors, given, members, _cluster(vectors, given, members))
-    typed = pl.DataFrame({"node": nodes.numpy(), "category": seeds["category"].unique().sort().gather(chosen.numpy())})
+    scores = _refine(vectors, given, members, _cluster(vectors, given, members))
+    close = scores > scores.amax(1, keepdim=True) - SURE_MARGIN
+    category = seeds["category"].unique().sort().gather(scores.argmax(1).numpy())
+    typed = pl.DataFrame({"node": nodes.numpy(), "category": category, "sure": (close.sum(1) == 1).numpy()})
     return pl.concat([seeds, typed.join(seeds, "node", "anti", maintain_order="left")])
 
 
@@ -69,7 +72,7 @@ def _cluster(vectors: Tensor, given: Tensor, members: Tensor) -> Tensor:
 
 
 def _refine(vectors: Tensor, given: Tensor, members: Tensor, chosen: Tensor) -> Tensor:
-    """Sort the names of mixed roles by a classifier that learns from the seeds and the pure roles."""
+    """Scores, `(n_names, n_categories)`, from a classifier that learns from the seeds and the pure roles."""
     vectors, sizes = functional.pad(vectors, (0, 1), value=0.3), members.sum(0)[:, None]
     for _ in range(3):
         votes = members.T @ functional.one_hot(chosen, given.shape[1]).float() / sizes
@@ -77,8 +80,9 @@ def _refine(vectors: Tensor, given: Tensor, members: Tensor, chosen: Tensor) -> 
         examples = examples / examples.sum(0) / given.shape[1]
         moments = (vectors * examples.sum(1, keepdim=True)).T @ vectors
         scores = vectors @ torch.linalg.solve(moments + 0.003 * torch.eye(len(moments)), vectors.T @ examples)
-        chosen = (scores + 0.2 * _over_roles(members, (votes + 0.02).log())).argmax(1)
-    return chosen
+        scores += 0.2 * _over_roles(members, (votes + 0.02).log())
+        chosen = scores.argmax(1)
+    return scores
 
 
 def _over_roles(members: Tensor, rows: Tensor) -> Tensor:

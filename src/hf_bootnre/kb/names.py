@@ -57,15 +57,17 @@ def learn_names(
     del raw
     rejected = on_nodes(known.rejected_names)
     given = given.join(rejected, ["node", "category"], "anti", maintain_order="left")
-    labels = given["category"].unique().sort()
+    labels = given.filter("sure")["category"].unique().sort()
     number = pl.col("category").replace_strict(labels, range(len(labels)), default=None, return_dtype=pl.Int64)
 
     n_nodes = len(candidates.names)
-    seed_labels = torch.full((n_nodes,), -1).index_put_((tensor(given["node"]),), tensor(given.select(number))[:, 0])
+    sure, doubtful = given.filter("sure"), tensor(given.filter(~pl.col("sure"))["node"])
+    seed_labels = torch.full((n_nodes,), -1).index_put_((tensor(sure["node"]),), tensor(sure.select(number))[:, 0])
     barred = torch.zeros(n_nodes, len(labels), dtype=torch.bool)
     refused = tensor(rejected.select("node", number).drop_nulls())
     barred[refused[:, 0], refused[:, 1]] = True
-    negatives = likely_negatives(text, candidates, seed_labels >= 0)
+    barred[doubtful] = True  # A name of doubtful category would teach its mistakes, as a seed or as a pick.
+    negatives = likely_negatives(text, candidates, (seed_labels >= 0).index_fill(0, doubtful, True))
     # A rejection is sure, so together they count for at least a tenth of the likely negatives.
     negatives = torch.cat([negatives, refused[:, 0].repeat(1 + len(negatives) // (10 * len(refused) + 100))])
     guidance = Guidance(
@@ -91,6 +93,7 @@ def learn_names(
             "iteration": picked["iterations"],
         }
     )
+    given = given.drop("sure")
     categories = labels.extend_constant(None, len(picked["states"]) - len(labels))
     state = {
         "categories": pl.DataFrame({"category": categories, "state": picked["states"].tolist()}),

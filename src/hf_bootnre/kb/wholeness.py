@@ -11,6 +11,7 @@ from .reading import Text, tensor
 
 SPLIT_PENALTY = 0.8
 RARITY_PENALTY = 0.15
+MAX_CERTAINTY = 0.95  # Of a name that the user did not give.
 
 
 def find_modifiers(text: Text, spans: pl.DataFrame, *, capital: bool = False) -> tuple[pl.Series, pl.Series]:
@@ -87,7 +88,7 @@ def respect_given(text: Text, spans: pl.DataFrame) -> pl.DataFrame:
 def describe_wholeness(text: Text, spans: pl.DataFrame, mentions: pl.DataFrame) -> pl.DataFrame:
     """Add to the `mentions` that were chosen among `spans`:
 
-    certainty: The score, less the chance that a longer span around it is the name, and a little if it is rare.
+    certainty: The score, less the chance that a longer span around it is the name, and a little if it is new or rare.
     whole: The share of this spelling's occurrences that were chosen.
     modified, modifies: From `find_modifiers`.
     """
@@ -96,6 +97,7 @@ def describe_wholeness(text: Text, spans: pl.DataFrame, mentions: pl.DataFrame) 
     covers = longer.select(size=last - first, stop=last, rival="score", first=pl.int_ranges(first, last + 1))
     around = mentions.select(first, last).join(covers.explode("first"), "first")
     around = around.filter(pl.col("stop") >= last, pl.col("size") > last - first).group_by("first").agg(pl.max("rival"))
+    score = pl.col("score") * pl.when(pl.col("iteration") > 0).then(MAX_CERTAINTY).otherwise(1)
     rarity = RARITY_PENALTY / pl.len().over("key")
     modified, modifies = find_modifiers(text, mentions)
     return (
@@ -103,7 +105,7 @@ def describe_wholeness(text: Text, spans: pl.DataFrame, mentions: pl.DataFrame) 
         .join(spans.group_by("node").len(), "node", maintain_order="left")
         .select(
             *mentions.columns,
-            certainty=pl.col("score") * (1 - pl.col("rival").fill_null(0)) * (1 - rarity),
+            certainty=score * (1 - pl.col("rival").fill_null(0)) * (1 - rarity),
             whole=(pl.len().over("node") + 1) / (pl.col("len") + 1),
             modified=modified,
             modifies=modifies,

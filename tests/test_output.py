@@ -207,6 +207,13 @@ def test_a_staged_file_appears_only_at_the_end(tmp_path):
         pass
 
 
+@pytest.mark.parametrize("name", OLD)
+def test_a_single_file_never_replaces_part_of_a_result(out, name):
+    with pytest.raises(InputError, match="part of an earlier result"), staged_file(out / name):
+        pass
+    assert (out / name).read_text() == "old"
+
+
 def test_csv_is_safe_and_legible_in_a_spreadsheet(tmp_path):
     write_csv(pl.DataFrame({"name": ["=SUM(A1)", "@Zürich"], "score": [-1.5, 2.0]}), tmp_path / "a.csv")
     assert (tmp_path / "a.csv").read_text(encoding="utf-8") == "\ufeffname,score\n'=SUM(A1),-1.5\n'@Zürich,2.0\n"

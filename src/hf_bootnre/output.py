@@ -69,7 +69,10 @@ def check_output_file(out: PathLike) -> None:
     if _absolute(out).is_dir():
         raise InputError(f"{out} is a folder. Give the name of a file to write.")
     if not _is_stream(out):
-        _check_writable(_absolute(out).parent, out)
+        path = _absolute(out)
+        if any(path.relative_to(folder).as_posix() in result_files(folder) for folder in path.parents):
+            raise InputError(f"{out} is part of an earlier result. Choose another --out.")
+        _check_writable(path.parent, out)
 
 
 @contextmanager

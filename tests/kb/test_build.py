@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from kb.checks import DOCUMENTS, TRIPLE, check_result, scores
 
-from hf_bootnre import KnowledgeBase
+from hf_bootnre import KnowledgeBase, predict
 from hf_bootnre.kb.demo import EXAMPLE
 from hf_bootnre.messages import InputError
 
@@ -177,3 +177,9 @@ def test_a_list_of_five_thousand_names_costs_linear_work(quick_build):
     kb = quick_build(texts, seeds=seeds, facts=FACTS.filter(relation="capital_of"))
     assert set(names) <= set(kb.entities["name"])
     assert len(kb.facts) < 100 * len(names)
+
+
+def test_predict_points_from_a_knowledge_base_to_its_model(built):
+    with pytest.raises(InputError, match="is a knowledge base"):
+        predict(built, [("Lima", "Peru", "Lima is in Peru.")])
+    assert len(predict(built / "models/relations", [("Lima", "Peru", "Lima is in Peru.")], min_score=0))

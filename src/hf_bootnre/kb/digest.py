@@ -19,7 +19,7 @@ def describe_result(kb: KnowledgeBase, out: str | Path) -> str:
     ] or ["No new name was found."]
     if kb.facts is not None:
         facts = kb.facts.to_polars().filter(~pl.col("known"))
-        lines += ["", f"The best of {len(facts):,} new facts:" if len(facts) else "No new fact was found."]
+        lines += ["", f"New facts: {len(facts):,}. The best:" if len(facts) else "No new fact was found."]
         for fact in facts.head(N_SHOWN).iter_rows(named=True):
             lines.append("  {score:.2f}  {head} | {relation} | {tail}".format_map(fact))
             lines.append(f"        {textwrap.shorten(fact['evidence'], 300, placeholder=' …')}")

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Self
 
 import torch
@@ -26,6 +27,8 @@ def load_model(source: ModelSource) -> BagREForRelationClassification:
     """The model in a folder or on the Hub, on the GPU if there is one, or else the model that was given."""
     if isinstance(source, BagREForRelationClassification):
         return source
+    if (inner := Path(source, "models", "relations")).is_dir():
+        raise InputError(f"{source} is a knowledge base. Give it to `extract`, or name its relation model, {inner}.")
     try:
         model = BagREForRelationClassification.from_pretrained(source)
     except (OSError, ValueError) as error:

@@ -13,6 +13,7 @@ from pathlib import Path
 lazy import urllib.request
 lazy from http.client import HTTPException
 
+lazy import datasets
 lazy import filelock
 lazy import huggingface_hub
 lazy import polars as pl
@@ -126,6 +127,13 @@ def write_csv(frame: pl.DataFrame, path: PathLike) -> None:
     # Excel garbles whatever is not ASCII unless the file starts with a byte order mark.
     needs_mark = any(column.str.contains(r"[^\x00-\x7f]").any() for column in frame.select(pl.col(pl.String)))
     frame.write_csv(Path(path), include_bom=needs_mark)
+
+
+def as_dataset(table: datasets.Dataset | pl.DataFrame) -> datasets.Dataset:
+    """The table as a `Dataset`, with a random fingerprint: left to itself, it would copy and hash every row."""
+    if isinstance(table, pl.DataFrame):
+        return datasets.Dataset(table.to_arrow(), fingerprint=os.urandom(8).hex())
+    return table
 
 
 def cache_folder(*parts: str) -> Path:

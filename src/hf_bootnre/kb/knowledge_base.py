@@ -17,7 +17,7 @@ lazy from transformers import PreTrainedModel
 from hf_bootnre.kb.card import render_card
 from hf_bootnre.kb.report import render_report
 from hf_bootnre.messages import InputError
-from hf_bootnre.output import result_files, staged_folder, write_csv
+from hf_bootnre.output import as_dataset, result_files, staged_folder, write_csv
 lazy from hf_bootnre.hub import push
 lazy from hf_bootnre.kb.export import export
 lazy from hf_bootnre.models.modeling_bagre import BagREForRelationClassification
@@ -54,9 +54,9 @@ class KnowledgeBase:
         models: Mapping[str, PreTrainedModel] | None = None,
         state: Mapping[str, pl.DataFrame] | None = None,
     ) -> None:
-        self.entities = _as_dataset(entities)
-        self.facts = None if facts is None else _as_dataset(facts)
-        self.evidence = None if evidence is None else _as_dataset(evidence)
+        self.entities = as_dataset(entities)
+        self.facts = None if facts is None else as_dataset(facts)
+        self.evidence = None if evidence is None else as_dataset(evidence)
         self.summary = dict(summary or {})
         self.models = models or {}
         self.state = dict(state or {})
@@ -175,10 +175,6 @@ class SavedModels(Mapping[str, "PreTrainedModel"]):
 
     def __len__(self) -> int:
         return len(self.names)
-
-
-def _as_dataset(table: Dataset | pl.DataFrame) -> Dataset:
-    return Dataset.from_polars(table) if isinstance(table, pl.DataFrame) else table
 
 
 def _without_paths(summary: dict[str, Any]) -> dict[str, Any]:

@@ -109,7 +109,9 @@ def recognise_names(
 ) -> pl.DataFrame:
     """Classify candidates by the `state` that an earlier expansion ended with, as `node, category, score`."""
     nodes = _nodes(model, describe_candidates(text, states, candidates, model.config.context_pieces or []), candidates)
-    vectors, _ = model.encoder(**vars(nodes))
+    # oneDNN would keep a kernel for every partition's sizes, and memory would grow with the corpus.
+    with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):
+        vectors, _ = model.encoder(**vars(nodes))
     labels = state["categories"]["category"].drop_nulls()
     last_states = torch.tensor(state["categories"]["state"].to_list(), device=model.device)
     scores, best = model.classify(vectors, last_states)[:, : len(labels)].exp().cpu().max(1)

@@ -9,7 +9,7 @@ from datasets import Dataset
 from hf_bootnre.corpus.tables import Table
 from hf_bootnre.messages import InputError, log
 from hf_bootnre.models.configuration_bagre import NA
-from hf_bootnre.output import check_output_file, staged_file, write_csv
+from hf_bootnre.output import as_dataset, check_output_file, staged_file, write_csv
 
 from .bags import read_bags
 from .loaders import resolve
@@ -45,4 +45,4 @@ def predict(
     if out is not None:
         with staged_file(out) as path:
             write_csv(facts, path)
-    return Dataset(facts.to_arrow(), fingerprint=os.urandom(8).hex())  # Left to itself, it would hash every row.
+    return as_dataset(facts)

@@ -15,7 +15,7 @@ from hf_bootnre.expansion.projection import principal_components
 from .reading import tensor
 
 PURE_SHARE = 0.75  # A role whose names fall into one category at this rate is taken to be of that category.
-SURE_MARGIN = 0.4  # By which a name's category must lead the next, on a scale where a seed's leads by about 1.
+SURE_MARGIN = 0.5  # By which a name's category must lead the next, on a scale where a seed's leads by about 1.
 LEAST_RESEMBLANCE = 0.5  # The cosine between a role's mean and a lone category's, for the role to be of that kind.
 SHARED_NAMES = 0.3  # Or the share of its names that are in the category already.
 

@@ -37,7 +37,6 @@ InitFrom = Annotated[str | None, Option(metavar="MODEL", help="Go on training th
 Resume = Annotated[bool, Option("--resume", help="Go on with an interrupted run.")]
 Workers = Annotated[int | None, Option(metavar="N", min=1, help="Read a large corpus with N local Dask workers.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Read a large corpus on this Dask cluster.")]
-MinScore = Annotated[float, Option(metavar="SCORE", min=0, max=1, help="Leave out the rows that score less.")]
 
 
 @app.command()
@@ -117,7 +116,7 @@ def predict(
     model: Model,
     bags: Bags,
     out: Annotated[Path, Option(metavar="FILE.csv", help="The file for the facts.")],
-    min_score: MinScore = 0.5,
+    min_score: Annotated[float, Option(metavar="SCORE", min=0, max=1, help="Leave out lower scores.")] = 0.5,
 ) -> None:
     """Score the relations of each pair in a file of bags."""
     hf_bootnre.predict(**context.params)
@@ -140,7 +139,7 @@ def export(
     kb: Result,
     format: Annotated[str, Option(metavar="NAME", help="jsonl, turtle, graphml, neo4j or opennre.")],
     out: Annotated[Path, Option(metavar="PATH", help="The file to write; for neo4j, the folder.")],
-    min_score: MinScore = 0.5,
+    min_score: Annotated[float | None, Option(metavar="SCORE", help="Default: the suggested cut-off.")] = None,
 ) -> None:
     """Write a knowledge base in another tool's format."""
     hf_bootnre.export(**context.params)

@@ -68,6 +68,12 @@ def test_any_punctuation_is_read_back_unchanged(tmp_path_factory, names):
         assert read_triples(format, folder / format) == {(name, name, "b") for name in names}
 
 
+@pytest.mark.parametrize(("summary", "n_facts"), [({}, 5), ({"estimate": {"cut_off": 0.2}}, 6), ({"cut_off": 0.8}, 3)])
+def test_the_minimum_score_is_the_suggested_cut_off(summary, n_facts, tmp_path):
+    export(make_kb(summary=summary), "jsonl", tmp_path / "out")
+    assert read_triples("jsonl", tmp_path / "out") == {fact[:3] for fact in FACTS[:n_facts]}
+
+
 @pytest.mark.parametrize("format", FORMATS)
 @pytest.mark.parametrize(("min_score", "n_facts"), [(0, 7), (0.6, 5), (0.9, 3), (1, 1)])
 def test_known_facts_and_those_at_the_minimum_score_are_exported(format, min_score, n_facts, tmp_path):

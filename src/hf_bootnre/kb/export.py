@@ -17,8 +17,8 @@ lazy from hf_bootnre.kb.decisions import FACT_COLUMNS
 lazy from hf_bootnre.kb.knowledge_base import KnowledgeBase
 
 IRI = "urn:hf-bootnre:"
-# A pair that merely misses the minimum score is doubtful, and would make a poor example of "no relation".
-NA_BELOW = 0.1
+USUAL_CUT_OFF = 0.5
+NA_SHARE = 0.2  # Of the cut-off. A pair that merely misses it would make a poor example of "no relation".
 NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
 
 
@@ -33,31 +33,34 @@ class Selection(NamedTuple):
     """head, tail: the pairs for which every relation scores very low."""
 
 
-def export(kb: KnowledgeBase | str | Path, format: str, out: str | Path, *, min_score: float = 0.5) -> None:
+def export(kb: KnowledgeBase | str | Path, format: str, out: str | Path, *, min_score: float | None = None) -> None:
     """Write the rows that were given or score at least `min_score` to the file `out` (for neo4j, the folder).
 
     kb: a knowledge base, its folder or its Hub id. format: jsonl, turtle, graphml, neo4j or opennre.
+    min_score: By default the cut-off that the build suggested, or else 0.5.
     """
     if format not in FORMATS:
         raise InputError(f"{format!r} is not an export format. Choose one of {', '.join(FORMATS)}.")
-    if not 0 <= min_score <= 1:
+    if min_score is not None and not 0 <= min_score <= 1:
         raise InputError(f"The minimum score must lie between 0 and 1, not {min_score}.")
-    tables = (KnowledgeBase.from_pretrained(kb) if isinstance(kb, str | Path) else kb).tables()
+    source = KnowledgeBase.from_pretrained(kb) if isinstance(kb, str | Path) else kb
+    tables, cut_off = source.tables(), source.cut_off or USUAL_CUT_OFF
+    min_score = cut_off if min_score is None else min_score
     if format == "opennre" and "evidence" not in tables:
         raise InputError("This result has no evidence to make bags from. Export a result of `build` or `extract`.")
 
-    selection = _select(tables, min_score)
+    selection = _select(tables, min_score, na_below=min(min_score, NA_SHARE * cut_off))
     main = "facts" if "facts" in tables else "entities"
     write = _write_entities_jsonl if (format, main) == ("jsonl", "entities") else FORMATS[format]
     with staged_folder(out) if format == "neo4j" else staged_file(out) as path:
         write(selection, path)
     log.info(
         f"Exported {len(getattr(selection, main)):,} of {len(tables[main]):,} {main} to {out}: "
-        f"those that were given or score {min_score:g} or more."
+        f"those that were given or score {min_score:g} or more (--min-score)."
     )
 
 
-def _select(tables: dict[str, pl.DataFrame], min_score: float) -> Selection:
+def _select(tables: dict[str, pl.DataFrame], min_score: float, na_below: float) -> Selection:
     triple = dict.fromkeys(FACT_COLUMNS, pl.String)
     all_facts = tables.get("facts", pl.DataFrame(schema=triple | {"score": pl.Float64, "known": pl.Boolean}))
     evidence = tables.get("evidence", pl.DataFrame(schema=triple | {"weight": pl.Float64}))
@@ -68,7 +71,7 @@ def _select(tables: dict[str, pl.DataFrame], min_score: float) -> Selection:
         (pl.col("iteration") == 0) | (score >= min_score) | pl.col("name").is_in(names.implode())
     )
     entities = pl.concat([entities, names.to_frame()], how="diagonal").unique("name", keep="first", maintain_order=True)
-    is_unlikely = ~pl.col("known") & (score < min(min_score, NA_BELOW))
+    is_unlikely = ~pl.col("known") & (score < na_below)
     unrelated = all_facts.filter(is_unlikely.all().over("head", "tail")).select("head", "tail")
     return Selection(entities, facts, evidence.sort("weight", descending=True, maintain_order=True), unrelated)
 

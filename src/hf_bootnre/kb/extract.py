@@ -39,7 +39,7 @@ def extract(
         if "facts" in tables:
             tables["facts"] = tables["facts"].drop("plain_score")
         kept = {key: source.summary[key] for key in ("recipe", "seed", "encoder", "relations") if key in source.summary}
-        summary = {"command": "extract"} | kept | counts
+        summary = {"command": "extract", "cut_off": source.cut_off} | kept | counts
         result = KnowledgeBase(**tables, summary=summary, models=finder.models, state=source.state)
         if out is not None:
             result.save_pretrained(out)

@@ -64,6 +64,11 @@ class KnowledgeBase:
     def __repr__(self) -> str:
         return f"KnowledgeBase({', '.join(f'{name}: {len(table):,}' for name, table in self._datasets().items())})"
 
+    @property
+    def cut_off(self) -> float | None:
+        """The lowest score worth keeping, as estimated by the build that trained the models."""
+        return (self.summary.get("estimate") or self.summary).get("cut_off")
+
     def tables(self) -> dict[str, pl.DataFrame]:
         """Those of "entities", "facts" and "evidence" that are present, as polars frames."""
         return {name: dataset.to_polars() for name, dataset in self._datasets().items()}
@@ -129,8 +134,8 @@ class KnowledgeBase:
             self.save_pretrained(folder := Path(scratch, "kb"))
             return push(folder, repo, public=public)
 
-    def export(self, format: str, out: str | Path, *, min_score: float = 0.5) -> None:
-        """Write the rows that score at least `min_score` as jsonl, turtle, graphml, neo4j or opennre."""
+    def export(self, format: str, out: str | Path, *, min_score: float | None = None) -> None:
+        """Write the rows that reach `min_score`, by default `cut_off`, as jsonl, turtle, graphml, neo4j or opennre."""
         export(self, format, out, min_score=min_score)
 
     def _datasets(self) -> dict[str, Dataset]:

@@ -47,7 +47,7 @@ def main() -> None:
     parser.add_argument("task", type=Path)
     parser.add_argument("--scorer", required=True)
     parser.add_argument("--facts", default="facts.csv", help="the known facts' file in TASK")
-    parser.add_argument("--keep-facts", type=int, metavar="N", help="use a random N of the known facts")
+    parser.add_argument("--keep-facts", type=int, metavar="N", help="use a random N known facts of each relation")
     parser.add_argument("--seeds", type=int, default=1, help="how many random seeds to average over")
     parser.add_argument("--variant", nargs="+", default=["default"], choices=VARIANTS)
     options = parser.parse_args()
@@ -56,7 +56,9 @@ def main() -> None:
     for variant in options.variant:
         rows = []
         for seed in range(options.seeds):
-            facts = known.sample(options.keep_facts, seed=seed) if options.keep_facts else known
+            facts = known
+            if n := options.keep_facts:
+                facts = pl.concat(part.sample(min(n, len(part)), seed=seed) for part in known.partition_by("relation"))
             arguments = {"seeds": options.task / "seeds.csv", "facts": facts, "seed": seed} | VARIANTS[variant]
             with tempfile.TemporaryDirectory() as out:
                 started = time.process_time()

@@ -127,6 +127,8 @@ class Learner:
             )
         n_numbers = passages.select(f"^{NUMBERS}.*$").width
         settings = replace(recipe.facts, model={**recipe.facts.model, "pair_features": n_numbers})
+        # Relations between the same categories take longer to tell apart than to tell from none.
+        settings = replace(settings, min_steps=settings.min_steps * len(labels))
         reseed(start.seed)
         model = self.finder.models["relations"] = new_classifier(settings, labels, start.encoder, start.word_vectors)
         self.bags = Bags(model, passages, self.states)

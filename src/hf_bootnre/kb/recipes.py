@@ -15,6 +15,7 @@ class Recipe:
     """Change one with `dataclasses.replace(RECIPES[name], ...)`.
 
     names, facts: How to make and train BootstrapNet and the bag model. They share the encoder of `names`.
+        The `min_steps` of `facts` count for each relation.
     reach: The most sentences from one name of a fact to the other.
     bag_size: The most passages of one pair in one document.
     sample_size: The models train on about this many bytes of a larger corpus.

@@ -9,6 +9,7 @@ from kb.checks import DOCUMENTS, TRIPLE, check_result, scores
 
 from hf_bootnre import KnowledgeBase, predict
 from hf_bootnre.kb.demo import EXAMPLE
+from hf_bootnre.kb.finder import Finder
 from hf_bootnre.messages import InputError
 
 FACTS = pl.read_csv(EXAMPLE / "facts.csv")
@@ -183,3 +184,11 @@ def test_predict_points_from_a_knowledge_base_to_its_model(built):
     with pytest.raises(InputError, match="is a knowledge base"):
         predict(built, [("Lima", "Peru", "Lima is in Peru.")])
     assert len(predict(built / "models/relations", [("Lima", "Peru", "Lima is in Peru.")], min_score=0))
+
+
+def test_an_accepted_fact_is_known_but_not_taken_as_part_of_the_table(quick_build):
+    accepted = ("Dublin", "capital_of", "Ireland")
+    kb = quick_build(decisions=pl.DataFrame([("accept", *accepted)], ["decision", *TRIPLE], orient="row"))
+    assert accepted in kb.tables()["facts"].filter("known").select(TRIPLE).rows()
+    listed = Finder(dict(kb.models), kb.state).listed_facts()
+    assert set(kb.state["facts"].rows()) - set(listed.rows()) == {("dublin", "capital_of", "ireland")}

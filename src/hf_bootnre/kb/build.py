@@ -63,7 +63,7 @@ def build(
         surveyed = survey(partitions, given, decided, start.recipe.sample_size)
         learner = Learner(start, surveyed.sample, given, start_run(None, seed))
         learner.learn_names()
-        learner.learn_facts()
+        learner.learn_facts(decided)
         tables, counts = merge_findings(learner.read_all(partitions))
         finder, found = learner.finder, tables["facts"]
         summary = {"command": "build", **start.describe(), **surveyed.summary, **counts}
@@ -73,7 +73,7 @@ def build(
         }
         summary["notes"] += _advice(given.facts, found, finder.models["relations"].config.labels)
         tables["facts"] = found.drop("plain_score")
-        kb = KnowledgeBase(**tables, summary=summary, models=finder.models, state=finder.state | {"decisions": decided})
+        kb = KnowledgeBase(**tables, summary=summary, models=finder.models, state=finder.state)
         if out is not None:
             kb.save_pretrained(out)
     return kb

@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 from accelerate import PartialState
 
+from hf_bootnre.corpus.spellings import entity_key
 from hf_bootnre.corpus.words import describe_words
 
 from .bags import Bags
@@ -16,7 +17,7 @@ from .names import recognise_names
 from .partitions import Tables
 from .passages import find_passages, with_text
 from .reading import States, Text, digest, encode_text, split_text, tensor
-from .relations import add_aliases
+from .relations import add_aliases, mirror
 from .supervision import match_facts
 
 MIN_SCORE = 0.01  # Of a fact that is kept.
@@ -38,6 +39,7 @@ class Finder:
         rejected_names: `key, category`.
         relations: From `describe_relations`.
         facts, rejected_facts: `head, relation, tail`, as keys.
+        decisions: As `read_decisions` gives them.
         passages: One row: the recipe's `reach` and `bag_size`, and the `usual_numbers`.
     by_fold: Whether the documents may hold pairs that the bag model trained on.
     """
@@ -96,6 +98,11 @@ class Finder:
         )
         return Bags(self.models["relations"], passages, states)
 
+    def listed_facts(self) -> pl.DataFrame:
+        """The known facts but those that a review accepted: it says nothing of the other pairs in their documents."""
+        accepted = self.state["decisions"].filter(decision="accept").with_columns(entity_key(pl.col("head", "tail")))
+        return self.state["facts"].join(pl.concat([accepted, mirror(accepted)]), FACT_COLUMNS, "anti")
+
     def findings(self, text: Text, candidates: Candidates, mentions: pl.DataFrame, bags: Bags | None) -> Tables:
         """A partition's share of the result, for `merge_findings`."""
         links = pl.DataFrame(candidates.edges.T.numpy(), ["node", "pattern"], orient="row")
@@ -125,20 +132,23 @@ class Finder:
         affirmed = scores.new_zeros(scores.shape).index_add_(0, bag, weights)
         scores = scores * affirmed * tensor(bags.pairs["certainty"]).float()[:, None]
         scores *= (bags.sizes[:, None] / self.state["passages"]["bag_size"].item()) ** 0.05  # Said again is surer.
-        known = match_facts(bags, add_aliases(self.state["facts"], mentions))
+        known, listed = (
+            match_facts(bags, add_aliases(table, mentions)) for table in (self.state["facts"], self.listed_facts())
+        )
 
         rows, columns = ((scores >= MIN_SCORE) | known)[bag].nonzero().unbind(1)
         facts = bags.passages[rows.numpy()].with_columns(
             relation=labels.gather(columns.numpy()),
             score=pl.Series(scores[bag[rows], columns].numpy()),
             known=pl.Series(known[bag[rows], columns].numpy()),
+            listed=pl.Series(listed[bag[rows], columns].numpy()),
             weight=pl.Series((weights / affirmed[bag])[rows, columns].numpy()),
         )
         facts = facts.join(relations, ["relation", "head_category", "tail_category"], "left", maintain_order="left")
         facts = facts.filter(pl.col("known") | pl.col("symmetric").is_not_null())
         rejected = add_aliases(self.state["rejected_facts"], mentions)
         facts = facts.join(rejected, FACT_COLUMNS, "anti", maintain_order="left")
-        return facts.select(*FACT_COLUMNS, "score", "known", "weight").hstack(with_text(text, facts))
+        return facts.select(*FACT_COLUMNS, "score", "known", "listed", "weight").hstack(with_text(text, facts))
 
 
 def best_patterns(patterns: pl.LazyFrame) -> pl.LazyFrame:

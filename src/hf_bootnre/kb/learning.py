@@ -105,7 +105,7 @@ class Learner:
         typed = pl.concat([typed, roles.join(usual, "role", maintain_order="left")["key", "category"]])
         state["given"] = state["given"].join(typed.unique("key", keep="first"), "key", maintain_order="left")
 
-    def learn_facts(self) -> None:
+    def learn_facts(self, decisions: pl.DataFrame) -> None:
         """Train the bag model on the pairs of the names that were found."""
         start, recipe, state = self.start, self.start.recipe, self.finder.state
         key, mentions = entity_key(pl.col("head", "tail")), self.mentions
@@ -116,7 +116,7 @@ class Learner:
             add_aliases(pl.concat([table, mirror(table.filter(symmetric))]), mentions) for table in (facts, rejected)
         )
         state["facts"] = facts = facts.join(rejected, facts.columns, "anti", maintain_order="left")
-        state["rejected_facts"] = rejected
+        state |= {"rejected_facts": rejected, "decisions": decisions}
 
         passages = find_passages(self.text, self.mentions, relations, recipe.reach, recipe.bag_size)
         labels = facts.join(passages, ["head", "tail"], "semi")["relation"].unique().sort().to_list()
@@ -133,7 +133,9 @@ class Learner:
         model = self.finder.models["relations"] = new_classifier(settings, labels, start.encoder, start.word_vectors)
         self.bags = Bags(model, passages, self.states)
         log.info(f"Looking for facts among {len(self.bags.pairs):,} pairs of names.")
-        usual = train_on_facts(self.bags, facts, rejected, settings, start.seed, self.accelerator)
+        usual = train_on_facts(
+            self.bags, facts, self.finder.listed_facts(), rejected, settings, start.seed, self.accelerator
+        )
         state["passages"] = pl.DataFrame(
             {"reach": [recipe.reach], "bag_size": [recipe.bag_size], "usual_numbers": usual[None].numpy()}
         )

@@ -92,7 +92,7 @@ def _discount() -> pl.Expr:
     If the table lists most of the likely facts of such documents, one that it lacks is less likely to be true.
     If it is no more complete there than elsewhere, this is 1.
     """
-    once, known = pl.struct(*FACT_COLUMNS, "document").is_first_distinct(), pl.col("known")
+    once, known = pl.struct(*FACT_COLUMNS, "document").is_first_distinct(), pl.col("listed")
     covered = (known & once).sum().over("document") > known
     likely = once * pl.col("score").cast(pl.Float64) ** 4
     overall = (likely * known).sum() / (likely.sum() + 1)

@@ -18,10 +18,19 @@ TEXT_SCALE, AMPLE_FACTS = 0.2, 500  # Of the token states, beside the numbers, o
 
 
 def train_on_facts(
-    bags: Bags, known: pl.DataFrame, rejected: pl.DataFrame, recipe: Recipe, seed: int, accelerator: Accelerator
+    bags: Bags,
+    known: pl.DataFrame,
+    listed: pl.DataFrame,
+    rejected: pl.DataFrame,
+    recipe: Recipe,
+    seed: int,
+    accelerator: Accelerator,
 ) -> Tensor:
-    """Train `bags.model`, and return the usual numbers, `(n_numbers,)`, to be taken off those of a passage."""
-    model, examples = bags.model, _Examples(bags, known, rejected)
+    """Train `bags.model`, and return the usual numbers, `(n_numbers,)`, to be taken off those of a passage.
+
+    listed: Those of the `known` facts that come from the user's table.
+    """
+    model, examples = bags.model, _Examples(bags, known, listed, rejected)
     fit(model, examples, recipe, seed=seed, accelerator=accelerator)
     if examples.centre is not None and model.hidden is not None:
         # Moved into the weights, the scaling is there for whoever uses the model alone.
@@ -43,17 +52,20 @@ def match_facts(bags: Bags, facts: pl.DataFrame) -> Tensor:
 class _Examples:
     """Each epoch has all the bags with a known or a rejected fact, and a new draw from the others."""
 
-    def __init__(self, bags: Bags, known: pl.DataFrame, rejected: pl.DataFrame):
+    def __init__(self, bags: Bags, known: pl.DataFrame, listed: pl.DataFrame, rejected: pl.DataFrame):
         self.bags, self.labels = bags, match_facts(bags, known)
         positive, refused = self.labels.any(1), match_facts(bags, rejected).any(1)
         self.sure = self.drawn = (positive | refused).nonzero()[:, 0]
-        pairs, listed = bags.pairs.with_columns(listed=positive.numpy()), pl.col("listed")
+        pairs, in_table = (
+            bags.pairs.with_columns(listed=match_facts(bags, listed).any(1).numpy()),
+            pl.col("listed").any(),
+        )
         # Of a pair's many documents, few state its fact. And a common relation must not drown the rare ones.
         weights = tensor(pairs.select(pl.len().over("head", "tail") ** -0.5))[:, 0].float()
         weights *= (self.labels * (weights @ self.labels.float()) ** -0.4).amax(1)
         self.weights = weights / weights[positive].mean()
         # Whoever listed a fact from this document, let alone of this head, would probably have listed this one too.
-        trust = 0.02 + 0.5 * listed.any().over("doc") + 0.3 * listed.any().over("doc", "head")
+        trust = 0.02 + 0.5 * in_table.over("doc") + 0.3 * in_table.over("doc", "head")
         self.chances = tensor(pairs.select(trust * pl.col("certainty").sqrt()))[:, 0] * ~(positive | refused)
         self.n_negatives = max(NEGATIVES_PER_POSITIVE * len(self.sure), LEAST_NEGATIVES) * bool(self.chances.any())
         n_repeats = max(1, self.n_negatives // (NEGATIVES_PER_POSITIVE * len(self.sure)))

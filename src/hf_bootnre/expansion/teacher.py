@@ -40,7 +40,8 @@ class Teacher(nn.Module):
         """Eq. 9, as a loss. `rows`, `labels` and `weights` are `(n_examples,)`; a row is a place among the entities."""
         wanted = None if graph_weight else int(rows.max()) + 1
         entities, patterns = self.encoder(nodes.entities, nodes.patterns, nodes.edges, wanted)
-        losses = functional.cross_entropy(self.classify(entities[rows]).float(), labels, reduction="none")
+        chosen = entities.index_select(0, rows)  # With plain indexing, threads add up the gradients in any order.
+        losses = functional.cross_entropy(self.classify(chosen).float(), labels, reduction="none")
         loss = (1 - graph_weight) * (losses * weights).sum()  # Eq. 7
         if graph_weight and nodes.edges.numel():
             loss = loss + graph_weight * _graph_loss(entities, functional.normalize(patterns, dim=1), nodes.edges)

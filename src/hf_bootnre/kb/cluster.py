@@ -13,6 +13,8 @@ lazy import distributed
 from hf_bootnre.messages import InputError
 
 THREAD_LIMITS = ["OMP_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS", "RAYON_NUM_THREADS"]
+# Under Dask's own setting, a worker hands freed memory back at once, and spends much of its time asking for it again.
+MALLOC_LIMITS = {"MALLOC_TRIM_THRESHOLD_": 2**30, "MALLOC_MMAP_THRESHOLD_": 2**25}
 
 
 @contextmanager
@@ -45,8 +47,10 @@ def run_all(client: Any, function: Callable[..., None], tasks: Sequence[tuple[An
 @contextmanager
 def _local_cluster(workers: int) -> Iterator[Any]:
     threads = dict.fromkeys(THREAD_LIMITS, str(max(1, (os.process_cpu_count() or 1) // workers)))
-    # By default a worker hands freed memory back at once, and then spends half its time asking for it again.
-    settings = {"distributed.nanny.pre-spawn-environ": threads, "distributed.worker.profile.enabled": False}
+    settings = {
+        "distributed.nanny.pre-spawn-environ": threads | MALLOC_LIMITS,
+        "distributed.worker.profile.enabled": False,
+    }
     with (
         dask.config.set(settings),
         distributed.LocalCluster(

@@ -108,7 +108,7 @@ def main() -> None:
                         if interface in given.interfaces:
                             seconds, _, memory, output = measure(command)
                             call = f"{float(output):.1f}" if interface in {"python", "pipeline"} else ""
-                            cells = feature, recipe, interface, items, f"{seconds:.1f}", call, f"{items / seconds:.0f}"
+                            cells = feature, recipe, interface, items, f"{seconds:.1f}", call, f"{items / seconds:.1f}"
                             print("|", " | ".join(map(str, cells)), f"| {memory:.2f} |", flush=True)
 
 

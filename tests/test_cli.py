@@ -74,7 +74,7 @@ def test_the_commands_chain_from_text_to_a_shared_model(tiny_encoder, tmp_path, 
     kb, more, bags, model = (tmp_path / name for name in ("kb", "more", "bags.jsonl", "model"))
     quick = "--recipe", "fast", "--encoder", tiny_encoder
     corpus, seeds = EXAMPLE / "corpus.jsonl", EXAMPLE / "seeds.csv"
-    assert "new facts" in run("build", corpus, "--seeds", seeds, "--facts", EXAMPLE / "facts.csv", "--out", kb, *quick)
+    assert "New facts" in run("build", corpus, "--seeds", seeds, "--facts", EXAMPLE / "facts.csv", "--out", kb, *quick)
     run("extract", kb, corpus, "--out", more)
     run("export", more, "--format", "opennre", "--out", bags, "--min-score", 0.9)
     assert json.loads(run("train", bags, "--out", model, "--epochs", 1, *quick))["sentences_seen"] > 0
